@@ -1,0 +1,19 @@
+# All that ./run installs. Keep the pins: without them the solver can pick an old DOLFINx.
+name: umat-surrogate
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - fenics-dolfinx=0.11
+  - openmpi=5
+  - c-compiler
+  - jax=0.9
+  - jaxlib=0.9.*=cpu*
+  - flax=0.12
+  - optax=0.2
+  - h5py=3.16.*=nompi*  # the MPI build starts MPI on import
+  - numba=0.68
+  - numpy=2.5
+  - scipy=1.18
+  - matplotlib-base=3.11
+  - pip

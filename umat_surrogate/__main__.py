@@ -1,0 +1,3 @@
+from umat_surrogate.cli.main import main
+
+main()

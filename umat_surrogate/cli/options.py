@@ -1,0 +1,48 @@
+"""What several commands share."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.launch import become_mpi_job, launched_rank
+
+Model = Annotated[str, typer.Argument(help="A shipped model's name, or a model file.")]
+Out = Annotated[Path, typer.Option(help="The folder to write to.")]
+Ranks = Annotated[int, typer.Option(min=1, help="How many MPI ranks to start.")]
+
+
+def command_group(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def require(module: str, package: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f"This command needs {module}. Install {package} from conda-forge, or use ./run in "
+            "a checkout, which sets everything up."
+        )
+
+
+def world(ranks: int) -> Any:
+    """The communicator of this job. If more ranks are wanted, start over under mpiexec."""
+    require("mpi4py", "mpi4py")
+    if ranks > 1 and launched_rank() is None:
+        become_mpi_job(ranks, sys.argv[1:])
+    from mpi4py import MPI
+
+    return MPI.COMM_WORLD
+
+
+def say(message: str) -> None:
+    if not launched_rank():
+        print(message, flush=True)

@@ -1,0 +1,1 @@
+"""Errors, files, settings and error measures."""

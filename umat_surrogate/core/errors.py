@@ -1,0 +1,13 @@
+"""The errors that reach users. The command line prints their message and no traceback."""
+
+
+class SurrogateError(Exception):
+    """A failure whose message names its cause."""
+
+
+class InputError(SurrogateError, ValueError):
+    """A file, setting or argument that cannot be used."""
+
+
+class ConvergenceError(SurrogateError, RuntimeError):
+    """A computation that could not reach a result worth reporting."""

@@ -1,0 +1,76 @@
+"""Atomic writes, and HDF5 files that carry a format name and version."""
+
+import csv
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+
+from umat_surrogate.core.errors import InputError
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
+    """Write a CSV file with one header row, at full precision."""
+    with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*(np.asarray(c).tolist() for c in columns.values()), strict=True))
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """One kind of HDF5 file, at the newest version that this release writes."""
+
+    name: str
+    version: int
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[h5py.File]:
+        # These library versions checksum the metadata, so damage is found and not misread.
+        with atomic_path(path) as scratch, h5py.File(scratch, "w", libver=("v110", "v110")) as file:
+            file.attrs["format"] = f"umat-surrogate {self.name}"
+            file.attrs["format_version"] = self.version
+            yield file
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[h5py.File]:
+        if not path.is_file():
+            raise InputError(f"There is no {self.name} file at {path}.")
+        try:
+            with h5py.File(path, "r") as file:
+                if file.attrs.get("format") != f"umat-surrogate {self.name}":
+                    raise InputError(f"{path} is not a umat-surrogate {self.name} file.")
+                if (version := file.attrs["format_version"]) > self.version:
+                    raise InputError(
+                        f"{path} has format version {version}, and this release reads up to "
+                        f"{self.version}. Upgrade umat-surrogate."
+                    )
+                yield file
+        except InputError:
+            raise
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{path} is truncated, damaged or not a {self.name} file: {error}"
+            ) from None

@@ -1,0 +1,1 @@
+"""The sequence format, and readers of other codes' files."""

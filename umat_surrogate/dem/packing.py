@@ -1,0 +1,108 @@
+"""Specimens: a gas of spheres, compacted to a pressure. Friction during that sets the density."""
+
+import numpy as np
+from scipy.optimize import brentq
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.dem.cell import Contact, PeriodicCell
+from umat_surrogate.dem.kernel import jit
+from umat_surrogate.dem.neighbours import Positions, Radii
+from umat_surrogate.mechanics.grading import FractalGrading
+from umat_surrogate.mechanics.loading import Increment, stress_control
+from umat_surrogate.mechanics.tensors import IDENTITY, Voigt, pressure
+
+GAS_SOLID_FRACTION = 0.33
+VOID_RATIO_TOLERANCE = 0.003
+_NORMAL_STRESSES = stress_control(0, 1, 2)
+_ALL_STRESSES = stress_control(*range(6))
+
+
+@jit
+def _scatter(radii: Radii, width: float, rng: np.random.Generator) -> Positions:
+    """Place spheres one by one at random, with no overlap, as fractions of a cube."""
+    bins = max(int(width / (2 * radii.max())), 1)
+    newest, previous = np.full((bins, bins, bins), -1), np.full(len(radii), -1)
+    fractions = np.empty((len(radii), 3))
+    placed = 0
+    while placed < len(radii):
+        trial = rng.random(3)
+        x, y, z = int(trial[0] * bins), int(trial[1] * bins), int(trial[2] * bins)
+        free = True
+        for a, b, c in np.ndindex(3, 3, 3):
+            other = newest[(x + a - 1) % bins, (y + b - 1) % bins, (z + c - 1) % bins]
+            while free and other >= 0:
+                squared = 0.0
+                for axis in range(3):
+                    apart = trial[axis] - fractions[other, axis]
+                    squared += (apart - np.rint(apart)) ** 2
+                free = width * np.sqrt(squared) > radii[placed] + radii[other]
+                other = previous[other]
+        if free:
+            fractions[placed], previous[placed], newest[x, y, z] = trial, newest[x, y, z], placed
+            placed += 1
+    return fractions
+
+
+def compact(
+    grading: FractalGrading,
+    grains: int,
+    mean_stress: float,
+    friction: float,
+    contact: Contact,
+    seed: int,
+) -> PeriodicCell:
+    """An isotropic packing at rest under `mean_stress`, compacted with the given friction."""
+    radii = grading.diameters(grains) / 2
+    width = (4 / 3 * np.pi * np.sum(radii**3) / GAS_SOLID_FRACTION) ** (1 / 3)
+    fractions = _scatter(radii, width, np.random.default_rng(seed))
+    compacting = contact.model_copy(update={"friction": friction})
+    cell = PeriodicCell(fractions, radii, width * np.eye(3), compacting)
+    target, still = -mean_stress * IDENTITY, np.zeros(6)
+    rate = cell.quasi_static_rate(mean_stress)
+    # Quickly while it is a gas, then slowly, so that inertia does not decide the density.
+    for speed, share in ((12, 0.5), (6, 0.9)):
+        for _ in range(10):
+            cell.run_block(_NORMAL_STRESSES, still, target, still, speed * rate / 4)
+        while pressure(cell.stress) < share * mean_stress:
+            cell.run_block(_NORMAL_STRESSES, still, target, still, speed * rate)
+    cell.settle(_ALL_STRESSES, target, unbalance=4e-3)
+    cell.contact = contact
+    cell.settle(_ALL_STRESSES, target, unbalance=5e-4)
+    cell.strain = np.zeros(6)
+    return cell
+
+
+def compact_to_void_ratio(
+    grading: FractalGrading,
+    grains: int,
+    mean_stress: float,
+    void_ratio: float,
+    contact: Contact,
+    seed: int,
+) -> PeriodicCell:
+    """Search for the compaction friction that gives `void_ratio`."""
+    cells: dict[float, PeriodicCell] = {}
+
+    def miss(friction: float) -> float:
+        if friction not in cells:
+            cells[friction] = compact(grading, grains, mean_stress, friction, contact, seed)
+        error = cells[friction].void_ratio - void_ratio
+        return 0.0 if abs(error) < VOID_RATIO_TOLERANCE else error
+
+    if miss(0.0) * miss(contact.friction) <= 0:
+        friction = brentq(miss, 0.0, contact.friction, xtol=1e-5)
+        if miss(friction) == 0:
+            return cells[friction]
+    densest, loosest = cells[0.0].void_ratio, cells[contact.friction].void_ratio
+    raise InputError(
+        f"No packing was found at a void ratio of {void_ratio}. These grains pack from "
+        f"{densest:.3f} to {loosest:.3f}."
+    )
+
+
+def consolidate(cell: PeriodicCell, stress: Voigt) -> None:
+    """Bring a packing to rest under another stress, and count its strain from there."""
+    for target in np.linspace(cell.stress, stress, 21)[1:]:
+        cell.apply(Increment(_ALL_STRESSES, np.zeros(6), target))
+    cell.settle(_ALL_STRESSES, stress, unbalance=5e-4)
+    cell.strain = np.zeros(6)

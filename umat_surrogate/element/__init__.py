@@ -1,0 +1,1 @@
+"""Mixed stress and strain control at one material point."""

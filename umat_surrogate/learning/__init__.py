@@ -1,0 +1,1 @@
+"""Training a cell on sequences."""

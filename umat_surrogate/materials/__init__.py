@@ -1,0 +1,1 @@
+"""Stress updates at a batch of Gauss points."""

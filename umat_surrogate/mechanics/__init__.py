@@ -1,0 +1,1 @@
+"""Tensor conventions, loading programmes and gradings."""

@@ -1,0 +1,1 @@
+"""JAX functions printed as C, compiled and cached."""

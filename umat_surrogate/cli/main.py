@@ -3,13 +3,14 @@
 import sys
 import traceback
 
-from umat_surrogate.cli import dem
+from umat_surrogate.cli import dem, train
 from umat_surrogate.cli.options import command_group
 from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.core.launch import launched_rank
 
 app = command_group("Sand learned from DEM, as a material for finite elements.")
 app.add_typer(dem.app, name="dem")
+app.command()(train.train)
 
 
 def main() -> None:

@@ -70,7 +70,7 @@ class FileFormat:
                 yield file
         except InputError:
             raise
-        except (OSError, KeyError, ValueError, RuntimeError) as error:
+        except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"{path} is truncated, damaged or not a {self.name} file: {error}"
             ) from None

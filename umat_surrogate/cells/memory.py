@@ -1,0 +1,132 @@
+"""The hidden state, and the invariants of it that the gates see. Compression is positive here."""
+
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from umat_surrogate.cells.layers import Features, squash
+from umat_surrogate.mechanics.scales import REFERENCE_PRESSURE, Scales
+
+TENSORS, SCALARS = 4, 6
+CONDITIONS = 4
+STATE_INVARIANTS = TENSORS * (TENSORS + 1) // 2 + 2 + SCALARS + CONDITIONS
+DIRECTION_INVARIANTS = TENSORS + 3
+
+Scalar = Float[Array, " batch"]
+Deviator = Float[Array, "5 batch"]
+Deviators = Float[Array, "tensors 5 batch"]
+
+
+class Memory(NamedTuple):
+    tensors: Deviators  # the stress ratio r = s/p, the contact fabric, and two that are learned
+    scalars: Float[Array, "scalars batch"]  # learned, between −1 and 1
+    elastic_volume: Scalar  # w, about (p/100 kPa)^(2/3); below zero it is an open gap
+    log_volume: Scalar  # ln(1 + e)
+    preload: Scalar  # ln(highest p/p), which shearing wears away
+    grading: Scalar  # ln(Cu/default Cu), which never changes
+
+
+def _gap_width(scales: Scales) -> float:
+    return 0.65 * scales.floor_overlap
+
+
+def overlap(elastic_volume: Scalar, scales: Scales) -> Scalar:
+    """The positive part of w, rounded off. By Hertz, pressure goes as its power 3/2."""
+    w, width = elastic_volume, _gap_width(scales)
+    # (w + √(w² + width²))/2, in a form that loses no digits in a wide gap.
+    rounding = width**2 / 2 / (jnp.abs(w) + jnp.sqrt(w * w + width**2))
+    return (w + jnp.abs(w)) / 2 + rounding
+
+
+def contact_pressure(elastic_volume: Scalar, scales: Scales) -> Scalar:
+    """p + the tension at which contacts open, in kPa."""
+    y = overlap(elastic_volume, scales)
+    return REFERENCE_PRESSURE * y * jnp.sqrt(y)
+
+
+def elastic_volume_at(pressure: Scalar, scales: Scales) -> Scalar:
+    y = ((pressure + scales.tension) / REFERENCE_PRESSURE) ** (2 / 3)
+    return y - _gap_width(scales) ** 2 / (4 * y)
+
+
+def stiffness_level(elastic_volume: Scalar, scales: Scales) -> Scalar:
+    """ξ(p)/ξ(100 kPa), where ξ is the strain over which sand is roughly elastic."""
+    return overlap(elastic_volume, scales) + scales.floor_overlap
+
+
+def looseness(log_volume: Scalar, grading: Scalar, scales: Scales) -> Scalar:
+    """About −1 for the densest packing of a grading, and 1 for the loosest."""
+    constant, linear, quadratic = scales.log_volume
+    middling = constant + grading * (linear + grading * quadratic)
+    return (log_volume - middling) / scales.log_volume_spread
+
+
+def conditions(memory: Memory, scales: Scales) -> Features:
+    """Pressure, density, preload and grading. They level off, so nothing extrapolates far."""
+    level = jnp.sqrt(jnp.sqrt(stiffness_level(memory.elastic_volume, scales)))
+    # The skeleton's own volume: with the elastic squeeze let out, or an open gap closed.
+    skeleton = memory.log_volume + scales.compliance * memory.elastic_volume
+    return jnp.stack(
+        [
+            2.5 * (jnp.minimum(level, 2.2) - 1.1),
+            jnp.clip(looseness(skeleton, memory.grading, scales), -2.5, 2.5),
+            squash(memory.preload),
+            2.5 * memory.grading,
+        ]
+    )
+
+
+def inner(a: Float[Array, "*tensors 5 batch"], b: Deviator) -> Float[Array, "*tensors batch"]:
+    return (a * b).sum(axis=-2)
+
+
+def square(tensor: Deviator) -> Deviator:
+    """dev(A·A), written out in the basis of mechanics/tensors.py."""
+    a, b, xy, xz, yz = tensor
+    root2, root6 = float(np.sqrt(2)), float(np.sqrt(6))
+    return jnp.stack(
+        [
+            (a * a - b * b - xy * xy + (xz * xz + yz * yz) / 2) / root6,
+            (xz * xz - yz * yz) / (2 * root2) - a * b * (2 / root6),
+            xz * yz / root2 - a * xy * (2 / root6),
+            (xy * yz + b * xz) / root2 + a * xz / root6,
+            (xy * xz - b * yz) / root2 + a * yz / root6,
+        ]
+    )
+
+
+def state_invariants(
+    tensors: Deviators, scalars: Float[Array, "scalars batch"], ambient: Features
+) -> Features:
+    pairs = combinations_with_replacement(range(TENSORS), 2)
+    products = jnp.stack([inner(tensors[i], tensors[j]) for i, j in pairs])
+    lode = inner(tensors[:2], square(tensors[0]))  # tr r³ and tr r²F
+    return jnp.concatenate([2 * products, 6 * lode, scalars, ambient])
+
+
+def direction_invariants(tensors: Deviators, direction: Deviator) -> Features:
+    """n:A for each tensor, then tr n³, tr n²r and tr r²n."""
+    ratio, direction_squared = tensors[0], square(direction)
+    cubic = [
+        inner(direction_squared, direction),
+        inner(direction_squared, ratio),
+        inner(square(ratio), direction),
+    ]
+    return jnp.concatenate([2 * inner(tensors, direction), 3 * jnp.stack(cubic)])
+
+
+def range_coordinates(memory: Memory, scales: Scales) -> Features:
+    """The quantities in which a state is compared with the training data."""
+    ratio, fabric = memory.tensors[0], memory.tensors[1]
+    return jnp.stack(
+        [
+            jnp.sqrt(jnp.sqrt(stiffness_level(memory.elastic_volume, scales))),
+            looseness(memory.log_volume, memory.grading, scales),
+            memory.grading,
+            inner(ratio, ratio),
+            inner(fabric, fabric),
+        ]
+    )

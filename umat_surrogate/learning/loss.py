@@ -1,0 +1,90 @@
+"""The training loss.
+
+The cell is driven by the measured shear strain and pressure, and must predict the stress ratio,
+the fabric and the volume. Driving it by volume instead is badly conditioned: an error of 0.05 %
+there is about 100 kPa.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from umat_surrogate.cells.cell import Cell, Gates
+from umat_surrogate.cells.clock import Shear, advance
+from umat_surrogate.cells.memory import Memory, elastic_volume_at, stiffness_level
+from umat_surrogate.learning.paths import Paths, Substeps
+
+LIQUID_PRESSURE = 3.0  # kPa; below it the stress ratio and the fabric are noise
+PerRecord = Float[Array, "records paths"]
+
+
+def follow(cell: Cell, paths: Paths) -> Memory:
+    """The state at each record, with the record as a new first axis."""
+    records, scales = paths.records, cell.scales
+
+    def substep(carry: tuple[Memory, Gates], step: Substeps) -> tuple[tuple[Memory, Gates], Memory]:
+        memory, gates = carry
+        strain = jnp.asarray(step.strain)
+        shear = Shear(strain, jnp.linalg.norm(strain, axis=0))
+        change = elastic_volume_at(jnp.asarray(step.pressure), scales) - memory.elastic_volume
+        lead = jnp.asarray(step.lead)
+        middle = advance(memory, gates, shear.part(lead), lead * change, scales)
+        gates = cell(middle, strain / jnp.maximum(shear.length, 1e-12))
+        memory = advance(memory, gates, shear, change, scales)
+        return (memory, gates), memory
+
+    first = jax.tree.map(lambda column: jnp.asarray(column[0]), records)
+    start = cell.start(first.pressure, first.ratio, first.log_volume, jnp.asarray(paths.grading))
+    carry = start, cell(start, jnp.zeros_like(first.ratio))
+    # Recomputing a substep is cheaper than storing its many small intermediate arrays.
+    _, states = jax.lax.scan(jax.checkpoint(substep), carry, paths.substeps)
+
+    def at_records(initial: Array, later: Array) -> Array:
+        rows = jnp.expand_dims(paths.record_substeps, range(1, initial.ndim))
+        return jnp.take_along_axis(jnp.concatenate([initial[None], later]), rows, axis=0)
+
+    return jax.tree.map(at_records, start, states)
+
+
+def _penalty(squared: PerRecord, weight: PerRecord) -> Float[Array, ""]:
+    """Pseudo-Huber: quadratic up to an error of 1, and then linear, since avalanches are rare."""
+    return (weight * (jnp.sqrt(1 + squared) - 1)).mean()
+
+
+def _change(values: Array, lag: int) -> Array:
+    """The change over the last `lag` records, or since the first."""
+    return values - values[jnp.maximum(jnp.arange(len(values)) - lag, 0)]
+
+
+def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
+    records, scales = jax.tree.map(jnp.asarray, paths.records), cell.scales
+    states = follow(cell, paths)
+    solid = records.real * (records.pressure > LIQUID_PRESSURE)
+    ratio_error = states.tensors[:, 0] - records.ratio
+    has_fabric = jnp.isfinite(records.fabric[:, 0])
+    fabric_error = states.tensors[:, 1] - jnp.nan_to_num(records.fabric)
+    volume_error = states.log_volume - records.log_volume
+
+    elastic_strain = scales.elastic_strain * stiffness_level(states.elastic_volume, scales)
+    elastic_strain = jax.lax.stop_gradient(elastic_strain)
+    shear = jnp.linalg.norm(_change(records.strain, 1), axis=1)
+    travelled = jnp.cumsum(shear + jnp.abs(_change(records.log_volume, 1)), axis=0)
+
+    def solid_at_both_ends(lag: int) -> PerRecord:
+        return solid * (solid - _change(solid, lag))
+
+    terms = {
+        "ratio": 2 * _penalty((ratio_error**2).sum(1) / 0.06**2, solid),
+        "fabric": 0.3 * _penalty((fabric_error**2).sum(1) / 0.08**2, solid * has_fabric),
+    }
+    # Errors over a window are judged against the strain in it, so small strains count too.
+    for lag in (1, 4):
+        clock = _change(travelled, lag) / elastic_strain
+        scale = 0.002 + 0.06 * clock / (1 + clock)
+        squared = (_change(ratio_error, lag) ** 2).sum(1) / scale**2
+        terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, solid_at_both_ends(lag))
+    for lag, share in ((1, 0.15), (4, 0.1), (16, 0.06), (64, 0.04), (len(solid), 0.03)):
+        scale = share * (_change(travelled, lag) + 0.1 * elastic_strain)
+        squared = (_change(volume_error, lag) / scale) ** 2
+        terms[f"volume over {lag}"] = 0.6 * _penalty(squared, solid_at_both_ends(lag))
+    return terms

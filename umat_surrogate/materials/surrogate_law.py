@@ -1,0 +1,190 @@
+"""A trained cell as a stress update: strain in, stress out, in substeps.
+
+Each substep takes its gates at its own middle, which it predicts with the gates of the substep
+before. That is second order for one evaluation of the network. Substep sizes depend on the state
+and on the increment's direction, and the last is the remainder, so the stress is continuous in
+the increment.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from umat_surrogate.cells.cell import Gates
+from umat_surrogate.cells.clock import Shear, advance, elastic_change
+from umat_surrogate.cells.memory import (
+    SCALARS,
+    TENSORS,
+    Deviator,
+    Memory,
+    Scalar,
+    contact_pressure,
+    inner,
+    overlap,
+    range_coordinates,
+    stiffness_level,
+)
+from umat_surrogate.cells.weights import build_cell
+from umat_surrogate.materials.model_file import Model
+from umat_surrogate.mechanics.scales import REFERENCE_PRESSURE
+from umat_surrogate.mechanics.tensors import (
+    BULK_STIFFNESS,
+    DEVIATOR_BASIS,
+    DUAL_BASIS,
+    IDENTITY,
+    SHEAR_STIFFNESS,
+)
+from umat_surrogate.native.law import Carry, Law, States, Strains
+
+FIRST_SUBSTEP = 0.04  # on the strain clock; it has no substep before it, so it is first order
+HEAD_START = 0.1  # on the strain clock: a substep is GROWTH times this plus the distance so far
+GROWTH = 0.7
+LARGEST_SUBSTEP = 2e-3  # in strain
+LARGEST_ELASTIC_CHANGE = 0.3  # as a share of the elastic volume
+SMALLEST_GROWTH = 0.04  # a substep is at least this share of the distance so far, so they end
+VOLUME_WEIGHT = 0.3
+
+
+class Progress(NamedTuple):
+    remaining: Scalar  # share of the increment
+    share: Scalar  # of the next substep
+    shear: Shear  # of the whole increment
+    compaction: Scalar  # Δεv of the whole increment
+    direction: Deviator
+    memory: Memory
+    middle: Memory  # where the next substep takes its gates
+    moduli: Float[Array, "2 batch"]  # elastic K and G, for a zero increment
+
+
+Tree = TypeVar("Tree")
+_MEMORY_SHAPES = Memory(np.empty((TENSORS, 5)), np.empty(SCALARS), *np.empty(4))  # type: ignore[arg-type]
+
+
+def _pack(tree: object) -> Float[Array, "rows batch"]:
+    leaves = jax.tree.leaves(tree)
+    return jnp.concatenate([x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1]) for x in leaves])
+
+
+def _unpack(rows: Float[Array, "rows batch"], shapes: Tree) -> Tree:
+    blanks, structure = jax.tree.flatten(shapes)
+    parts = jnp.split(rows, np.cumsum([np.size(blank) for blank in blanks])[:-1])
+    leaves = [x.reshape(*np.shape(b), rows.shape[-1]) for x, b in zip(parts, blanks, strict=True)]
+    return jax.tree.unflatten(structure, leaves)
+
+
+def _progress(carry: Carry) -> Progress:
+    one, deviator, memory = np.empty(()), np.empty(5), _MEMORY_SHAPES
+    shapes = one, one, Shear(deviator, one), one, deviator, memory, memory, np.empty(2)  # type: ignore[arg-type]
+    return _unpack(carry, Progress(*shapes))  # type: ignore[arg-type]
+
+
+def _size(shear_squared: Scalar, compaction: Scalar) -> Scalar:
+    return jnp.sqrt(shear_squared + VOLUME_WEIGHT * compaction**2 + 1e-60)
+
+
+class SurrogateLaw(Law):
+    start_size = 8  # the stress, the void ratio and the uniformity
+
+    def __init__(self, model: Model) -> None:
+        self.cell = build_cell(model.cell, model.scales, model.width, model.weights)
+        self.scales, self.range = model.scales, model.range
+
+    def start(self, given: Float[Array, "8 batch"]) -> States:
+        stress, void_ratio, uniformity = given[:6], given[6], given[7]
+        pressure = -stress[:3].sum(axis=0) / 3
+        ratio = -jnp.matmul(DUAL_BASIS, stress) / (pressure + self.scales.tension)
+        grading = jnp.log(uniformity / self.scales.uniformity)
+        return _pack((stress, self.cell.start(pressure, ratio, jnp.log(1 + void_ratio), grading)))
+
+    def _elastic_strain(self, memory: Memory) -> Scalar:
+        return self.scales.elastic_strain * stiffness_level(memory.elastic_volume, self.scales)
+
+    def begin(self, state: States, strain: Strains) -> Carry:
+        memory = _unpack(state[6:], _MEMORY_SHAPES)
+        deviator, compaction = -jnp.matmul(DEVIATOR_BASIS, strain), -strain[:3].sum(axis=0)
+        squared = inner(deviator, deviator)
+        # Round-off in an isotropic increment is not a direction.
+        sheared = squared > 1e-24 * compaction**2 + 1e-200
+        length = jnp.sqrt(jnp.where(sheared, squared, 1.0))
+        first = FIRST_SUBSTEP * self._elastic_strain(memory) / _size(squared, compaction)
+        return _pack(
+            Progress(
+                remaining=jnp.ones_like(length),
+                share=jnp.minimum(first, 1.0),
+                shear=Shear(deviator, jnp.where(sheared, length, 0.0)),
+                compaction=compaction,
+                direction=deviator * jnp.where(sheared, 1 / length, 0.0),
+                memory=memory,
+                middle=memory,
+                moduli=jnp.zeros((2, *length.shape)),
+            )
+        )
+
+    def substep(self, carry: Carry) -> Carry:
+        now = _progress(carry)
+        gates = self.cell(now.middle, now.direction)
+        whole_change = elastic_change(gates, now.shear, now.compaction)
+
+        def advanced(memory: Memory, share: Scalar) -> Memory:
+            return advance(memory, gates, now.shear.part(share), share * whole_change, self.scales)
+
+        memory, remaining = advanced(now.memory, now.share), now.remaining - now.share
+        share = self._next_share(now, memory, 1 - remaining, whole_change)
+        share = jnp.where(share < remaining, share, remaining)
+        # The cell is first read at the start, and is then given no direction if there is no strain.
+        moduli = jnp.where(now.remaining == 1, self._moduli(now.memory, gates), now.moduli)
+        return _pack(
+            now._replace(
+                remaining=remaining,
+                share=share,
+                memory=memory,
+                middle=advanced(memory, share / 2),
+                moduli=jax.lax.stop_gradient(moduli),
+            )
+        )
+
+    def _next_share(self, now: Progress, memory: Memory, done: Scalar, change: Scalar) -> Scalar:
+        size = _size(now.shear.length**2, now.compaction)
+        growing = GROWTH * (HEAD_START * self._elastic_strain(memory) / size + done)
+        room = jnp.abs(memory.elastic_volume) + self.scales.floor_overlap
+        # The inverse shares of three limits, joined smoothly.
+        squares = (
+            1 / growing**2
+            + (size / LARGEST_SUBSTEP) ** 2
+            + (change / (LARGEST_ELASTIC_CHANGE * room)) ** 2
+        )
+        return jnp.maximum(jax.lax.rsqrt(squares), SMALLEST_GROWTH * done)
+
+    def _moduli(self, memory: Memory, gates: Gates) -> Float[Array, "2 batch"]:
+        """K in unloading, and G for shear at right angles to every tensor of the state."""
+        y = jnp.maximum(overlap(memory.elastic_volume, self.scales), self.scales.floor_overlap)
+        bulk = 1.5 * REFERENCE_PRESSURE * jnp.sqrt(y) / gates.pressure.compliance[1]
+        elastic_strain = self.scales.elastic_strain * (y + self.scales.floor_overlap)
+        ratio_slope = gates.rates[0] * gates.candidate.along[0] / elastic_strain
+        return jnp.stack([bulk, REFERENCE_PRESSURE * y * jnp.sqrt(y) * ratio_slope / 2])
+
+    def finish(self, state: States, strain: Strains, carry: Carry) -> States:
+        end = _progress(carry)
+        contact = contact_pressure(end.memory.elastic_volume, self.scales)
+        deviator = jnp.matmul(DEVIATOR_BASIS.T, contact * end.memory.tensors[0])
+        stress = -deviator - (contact - self.scales.tension) * IDENTITY[:, None]
+        # No strain changes nothing, exactly. The term in strain gives that branch its tangent.
+        bulk, shear = jax.lax.stop_gradient(end.moduli)
+        elastic = state[:6] + bulk * jnp.matmul(BULK_STIFFNESS, strain)
+        elastic += shear * jnp.matmul(SHEAR_STIFFNESS, strain)
+        unmoved = jnp.concatenate([elastic, state[6:]])
+        return jnp.where(jnp.all(strain == 0, axis=0), unmoved, _pack((stress, end.memory)))
+
+    def effort(self, state: States, strain: Strains) -> Float[Array, "1 batch"]:
+        return 1 / _progress(self.begin(state, strain)).share[None]
+
+    def observe(self, state: States) -> Float[Array, "8 batch"]:
+        """The void ratio, the distance from the training data, and the fabric tensor."""
+        memory = _unpack(state[6:], _MEMORY_SHAPES)
+        position = jnp.matmul(self.range.faces, range_coordinates(memory, self.scales))
+        distance = jnp.maximum(jnp.abs(position - self.range.centres[:, None]).max(axis=0) - 1, 0)
+        fabric = jnp.matmul(DEVIATOR_BASIS.T, self.scales.fabric * memory.tensors[1])
+        return _pack((jnp.exp(memory.log_volume) - 1, distance, fabric + IDENTITY[:, None] / 3))

@@ -1,0 +1,27 @@
+"""The physical scales that make a cell's inputs and outputs of order one."""
+
+from dataclasses import dataclass
+
+REFERENCE_PRESSURE = 100.0  # kPa
+
+
+@dataclass(frozen=True)
+class Scales:
+    # ln(1 + e) of a middling packing is a quadratic in ln(Cu/uniformity), constant term first.
+    log_volume: tuple[float, float, float]
+    log_volume_spread: float = 0.025
+    uniformity: float = 1.54  # the default Cu, by mass
+    elastic_strain: float = 3e-4  # ξ at the reference pressure
+    compliance: float = 4.5e-4  # volumetric strain per unit of elastic volume
+    strength_bound: float = 1.15  # on |s|/p
+    fabric: float = 0.2  # the fabric deviator that the cell stores as a unit tensor
+    pressure_floor: float = 1.0  # kPa; stiffness stops falling near here
+
+    @property
+    def tension(self) -> float:
+        """The mean tension, in kPa, at which contacts open. It lets the law start from zero."""
+        return 0.05 * self.pressure_floor
+
+    @property
+    def floor_overlap(self) -> float:
+        return (self.pressure_floor / REFERENCE_PRESSURE) ** (2 / 3)

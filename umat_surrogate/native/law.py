@@ -1,0 +1,88 @@
+"""A constitutive law as pure JAX functions, and the two ways to run it: in JAX, and as C.
+
+Every array is (size, batch). A state starts with its six stresses.
+"""
+
+from abc import ABC, abstractmethod
+from importlib.resources import files
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from umat_surrogate.native.printer import Printer
+
+States = Float[Array, "state batch"]
+Strains = Float[Array, "6 batch"]
+Carry = Float[Array, "carry batch"]
+
+
+class Law(ABC):
+    """An update is `begin`, then `substep` for as long as row 0 is positive, then `finish`."""
+
+    start_size: int
+
+    @abstractmethod
+    def start(self, given: Float[Array, "start batch"]) -> States:
+        """The first state, from the six stresses and whatever else the law starts from."""
+
+    @abstractmethod
+    def begin(self, state: States, strain: Strains) -> Carry: ...
+
+    @abstractmethod
+    def substep(self, carry: Carry) -> Carry:
+        """Must leave a finished point's result as it is, since points wait for each other."""
+
+    @abstractmethod
+    def finish(self, state: States, strain: Strains, carry: Carry) -> States: ...
+
+    @abstractmethod
+    def effort(self, state: States, strain: Strains) -> Float[Array, "1 batch"]:
+        """Points whose efforts are within a factor of 2 need a like number of substeps."""
+
+    @abstractmethod
+    def observe(self, state: States) -> Float[Array, "fields batch"]:
+        """What users may want to see of a state."""
+
+    def update(self, state: States, strain: Strains) -> States:
+        carry = self.begin(state, strain)
+        carry = jax.lax.while_loop(lambda carry: jnp.any(carry[0] > 0), self.substep, carry)
+        return self.finish(state, strain, carry)
+
+
+# `Law.update` again, with the slopes carried along.
+_UPDATE = """
+static void update(const real *state, const real *strain, real *out,
+                   int passes, const slope *d_strain, slope *d_out) {
+  real carry[2][CARRY_SIZE];
+  slope d_carry[2][MAX_PASSES * CARRY_SIZE];
+  int now = 0;
+  begin(state, strain, carry[0], passes, d_strain, d_carry[0]);
+  for (; any_positive(carry[now][0]); now = !now)
+    substep(carry[now], carry[!now], passes, d_carry[now], d_carry[!now]);
+  finish(state, strain, carry[now], out, passes, d_strain, d_carry[now], d_out);
+}
+"""
+
+
+def c_source(law: Law) -> str:
+    """The law as static C functions, for a wrapper such as batch.c to call."""
+
+    def rows(function: object, *sizes: int) -> int:
+        blanks = [jax.ShapeDtypeStruct((size, 1), "float32") for size in sizes]
+        return jax.eval_shape(function, *blanks).shape[0]  # type: ignore[arg-type]
+
+    state = rows(law.start, law.start_size)
+    carry, fields = rows(law.begin, state, 6), rows(law.observe, state)
+    point = {"state": state, "strain": 6}
+    printer = Printer()
+    printer.add("start", law.start, {"given": law.start_size})
+    printer.add("observe", law.observe, {"state": state})
+    printer.add("effort", law.effort, point)
+    printer.add("begin", law.begin, point, ["strain"], carry)
+    printer.add("substep", law.substep, {"carry": carry}, ["carry"], carry)
+    printer.add("finish", law.finish, point | {"carry": carry}, ["strain", "carry"], 6)
+    sizes = {"START": law.start_size, "STATE": state, "CARRY": carry, "FIELD": fields}
+    defines = "".join(f"#define {name}_SIZE {size}\n" for name, size in sizes.items())
+    lanes = (files(__package__) / "lanes.h").read_text("utf-8")
+    return "\n".join([lanes, defines, printer.source(), _UPDATE])

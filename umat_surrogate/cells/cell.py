@@ -21,6 +21,7 @@ from umat_surrogate.cells.memory import (
     elastic_volume_at,
     inner,
     square,
+    stiffness_level,
 )
 from umat_surrogate.mechanics.scales import Scales
 
@@ -93,12 +94,15 @@ class Cell(nnx.Module):
         tensors = jnp.concatenate([ratio[None], 2 * shares[:, None] * ratio])
         return blank._replace(tensors=tensors, scalars=scalars)
 
-    def pressure_response(self, state: Features) -> PressureResponse:
+    def pressure_response(self, state: Features, memory: Memory) -> PressureResponse:
         compliance, ratio_decay, tensor_decay, scalars = jnp.split(
             self.pressure_head(state), [2, 4, 3 + TENSORS]
         )
+        # In an open gap the compliance is fixed, so that the gap closes where it opened.
+        level = stiffness_level(memory.elastic_volume, self.scales)
+        touching = 1 - self.scales.floor_overlap / level
         return PressureResponse(
-            compliance=self.scales.compliance * factor(compliance, 6.0),
+            compliance=self.scales.compliance * factor(touching * compliance, 6.0),
             ratio_decay=sigmoid(ratio_decay),
             tensor_decay=sigmoid(tensor_decay - 1),
             scalars=squash(scalars).reshape(2, SCALARS, -1),

@@ -47,4 +47,4 @@ class GRU(Cell):
         recalled = reset[:TENSORS] * alignment[:TENSORS], reset[TENSORS:] * scalars
         hidden = squash(self.candidate_layer(loading, *recalled))
         candidate, dilatancy = self.candidate(hidden, tensors, direction)
-        return Gates(update_rates, candidate, dilatancy, self.pressure_response(state))
+        return Gates(update_rates, candidate, dilatancy, self.pressure_response(state, memory))

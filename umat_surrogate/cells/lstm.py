@@ -59,4 +59,4 @@ class LSTM(Cell):
             admit[:TENSORS, None] * candidate.pull,
             admit[TENSORS:] * candidate.scalars,
         )
-        return Gates(forget_rates, admitted, dilatancy, self.pressure_response(state))
+        return Gates(forget_rates, admitted, dilatancy, self.pressure_response(state, memory))

@@ -12,7 +12,10 @@ def train(recipe: Path) -> None:
     settings = read_settings(training.TrainingRecipe, recipe)
     with progress("Training") as report:
         model = training.train(settings, report)
-    if errors := model.about["errors"].get("held-out packings"):
+    for name, errors in model.about["errors"].items():
+        if "failure" in errors:
+            say(f"Not scored on {name}: {errors['failure']}")
+    if "stress" in (errors := model.about["errors"].get("held-out packings", {})):
         say(
             f"On {errors['sequences']} held-out sequences the mean RMS error is "
             f"{errors['stress']:.1f} % of the peak shear stress and {errors['volume']:.2f} points "

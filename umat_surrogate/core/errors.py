@@ -11,3 +11,7 @@ class InputError(SurrogateError, ValueError):
 
 class ConvergenceError(SurrogateError, RuntimeError):
     """A computation that could not reach a result worth reporting."""
+
+
+class Interrupted(SurrogateError):
+    """A job that a signal stopped, after it saved its work."""

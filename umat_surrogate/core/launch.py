@@ -27,7 +27,9 @@ def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-        "PRTE_MCA_prte_quiet": "1",
+        "PRTE_MCA_prte_execute_quiet": "1",
+        "OMPI_MCA_pml": "ob1",  # one machine, so shared memory alone
+        "OMPI_MCA_btl": "self,sm",
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",

@@ -106,9 +106,10 @@ class PointDriver:
         control, strain = increment.control, share * increment.strain
         if not control.any():
             return strain, self.material.update(self.state, strain[None], tangent=False)
-        previous = self._last_step - control @ self._last_step
-        if strain.any() and previous.any():
-            strain = strain + control @ self._last_step * np.abs(strain).max() / np.abs(previous).max()
+        # The first guess goes on in the direction of the last step.
+        free, driven = control @ self._last_step, np.abs(strain).max()
+        last_driven = np.abs(self._last_step - free).max()
+        strain = strain + free * driven / max(last_driven, driven / 3, 1e-300)
         tolerance = TOLERANCE * max(np.abs(control @ target).max(), np.abs(self.stress()).max(), 1)
         for _ in range(MAX_ITERATIONS):
             step = self.material.update(self.state, strain[None])

@@ -77,14 +77,16 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
         "ratio": 2 * _penalty((ratio_error**2).sum(1) / 0.06**2, solid),
         "fabric": 0.3 * _penalty((fabric_error**2).sum(1) / 0.08**2, solid * has_fabric),
     }
+    # Every user's problem begins with the first few records' kind of loading.
+    early = 1 + 5 * jnp.exp(-jnp.arange(len(solid)) / 6)[:, None]
     # Errors over a window are judged against the strain in it, so small strains count too.
     for lag in (1, 4):
         clock = _change(travelled, lag) / elastic_strain
         scale = 0.002 + 0.06 * clock / (1 + clock)
         squared = (_change(ratio_error, lag) ** 2).sum(1) / scale**2
-        terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, solid_at_both_ends(lag))
+        terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
     for lag, share in ((1, 0.15), (4, 0.1), (16, 0.06), (64, 0.04), (len(solid), 0.03)):
         scale = share * (_change(travelled, lag) + 0.1 * elastic_strain)
         squared = (_change(volume_error, lag) / scale) ** 2
-        terms[f"volume over {lag}"] = 0.6 * _penalty(squared, solid_at_both_ends(lag))
+        terms[f"volume over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
     return terms

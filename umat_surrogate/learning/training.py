@@ -13,14 +13,14 @@ from jaxtyping import Array, Float
 from pydantic import Field, PositiveFloat
 
 from umat_surrogate.cells.weights import build_cell, new_weights
-from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.errors import InputError, SurrogateError
 from umat_surrogate.core.settings import RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence, read_sequences
 from umat_surrogate.learning.coverage import fit_scales, training_range
 from umat_surrogate.learning.loss import loss_terms
 from umat_surrogate.learning.optimiser import Checkpoint, Weights, minimise
 from umat_surrogate.learning.paths import Paths, PathSet
-from umat_surrogate.learning.scores import ensemble_scores, replay_errors, split_ensembles
+from umat_surrogate.learning.scores import Ensemble, ensemble_scores, replay_errors, split_ensembles
 from umat_surrogate.materials.model_file import MAX_WIDTH, Model, write_model
 from umat_surrogate.materials.surrogate import Surrogate
 
@@ -84,11 +84,23 @@ def _test_errors(model: Model, held_out: list[Sequence], tests: list[Sequence]) 
     errors: dict[str, Any] = {}
     for name, sequences in (("held-out packings", held_out), ("other tests", others)):
         if sequences:
-            errors[name] = replay_errors(material, sequences)
+            errors[name] = _or_why_not(replay_errors, material, sequences)
     for ensemble in ensembles:
-        scores = ensemble_scores(ensemble, ensemble.predict(material))
-        errors[f"{ensemble.group}, {ensemble.test}"] = {k: asdict(v) for k, v in scores.items()}
+        errors[f"{ensemble.group}, {ensemble.test}"] = _or_why_not(_scored, material, ensemble)
     return errors
+
+
+def _scored(material: Surrogate, ensemble: Ensemble) -> dict[str, Any]:
+    scores = ensemble_scores(ensemble, ensemble.predict(material))
+    return {quantity: asdict(score) for quantity, score in scores.items()}
+
+
+def _or_why_not(score: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """A test that the model cannot run is a finding, and no reason to lose the model."""
+    try:
+        return score(*arguments)
+    except SurrogateError as error:
+        return {"failure": str(error)}
 
 
 def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Model:

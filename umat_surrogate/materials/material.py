@@ -82,11 +82,14 @@ class Material(ABC):
     """A batched, pure stress update."""
 
     name: str
+    identity: str  # equal for two materials that give the same numbers
     state_size: int
     kernel: Kernel
 
     @abstractmethod
-    def initial_state(self, stress: ArrayLike, void_ratio: ArrayLike, **more: Any) -> State:
+    def initial_state(
+        self, stress: ArrayLike, void_ratio: ArrayLike | None = None, uniformity: ArrayLike | None = None
+    ) -> State:
         """The state of points that start from `stress`, shaped (n, 6)."""
 
     @abstractmethod

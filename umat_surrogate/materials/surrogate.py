@@ -1,7 +1,7 @@
 """A trained model as a material."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +23,8 @@ PRESSURE_MARGIN = 10.0  # a factor
 
 class Surrogate(Material):
     def __init__(self, model: Model, name: str = "the model", backend: Backend = "auto") -> None:
-        self.model, self.name = model, name
-        self.kernel = build_kernel(self.law, model.fingerprint().encode(), backend)
+        self.model, self.name, self.identity = model, name, model.fingerprint()
+        self.kernel = build_kernel(self.law, self.identity.encode(), backend)
         self.state_size = self.kernel.start(np.ones((0, 8))).shape[1]
 
     def law(self) -> "Law":
@@ -35,16 +35,15 @@ class Surrogate(Material):
     def initial_state(
         self,
         stress: ArrayLike,
-        void_ratio: ArrayLike,
+        void_ratio: ArrayLike | None = None,
         uniformity: ArrayLike | None = None,
-        **unknown: Any,
     ) -> State:
         """Points consolidated to `stress`, shaped (n, 6), in kPa with tension positive.
 
         `void_ratio` and `uniformity` (Cu by mass) are numbers, or have one value for each point.
         """
-        if unknown:
-            raise InputError(f"{self.name} has no starting value called '{next(iter(unknown))}'.")
+        if void_ratio is None:
+            raise InputError(f"{self.name} needs a void_ratio.")
         stress = six_columns(stress, "stress")
         e = per_point(void_ratio, "void_ratio", len(stress))
         default = self.model.scales.uniformity

@@ -1,0 +1,218 @@
+"""The case file (docs/cases.md). Lengths are in m, forces in kN and stresses in kPa."""
+
+from collections.abc import Collection, Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.settings import Name, RelativePath, Settings
+from umat_surrogate.materials.choice import LawChoice
+
+Axis = Literal["x", "y", "z"]
+AXES = ("x", "y", "z")
+Point = Annotated[list[float], Field(min_length=2, max_length=3)]
+GridLines = Annotated[list[tuple[float, PositiveFloat]], Field(min_length=2)]  # position, cell size
+Extent = float | tuple[float, float]
+OWN_COLUMNS = ("step", "stage", "progress", "unbalance", "method", "iterations")
+
+
+class Mesh(Settings):
+    file: RelativePath | None = None
+    x: GridLines | None = None
+    y: GridLines | None = None
+    z: GridLines | None = None
+    cell: Literal["triangle", "quadrilateral", "tetrahedron", "hexahedron"] | None = None
+    refinement: PositiveFloat = 1
+
+    @model_validator(mode="after")
+    def _file_or_grid(self) -> Self:
+        if self.file and self.model_fields_set != {"file"}:
+            raise ValueError("a mesh from a file takes no other key")
+        if not self.file and not (self.x and self.y):
+            raise ValueError("give a file, or the grid lines x and y")
+        for axis in AXES:
+            places = [place for place, _ in getattr(self, axis) or []]
+            if sorted(set(places)) != places:
+                raise ValueError(f"the positions in {axis} must rise")
+        if self.cell and (self.cell in ("tetrahedron", "hexahedron")) != bool(self.z):
+            raise ValueError(f"a {self.cell} does not fit a grid {'with' if self.z else 'without'} z")
+        return self
+
+
+class Box(Settings):
+    x: Extent | None = None
+    y: Extent | None = None
+    z: Extent | None = None
+
+
+class Soil(Settings):
+    law: LawChoice
+    unit_weight: NonNegativeFloat  # kN/m³
+    saturated_unit_weight: NonNegativeFloat | None = None
+    # A number; rows of [height, e]; or rows of [x, y, (z), e], of which the nearest counts.
+    void_ratio: PositiveFloat | Annotated[list[list[float]], Field(min_length=1)] | None = None
+    uniformity: PositiveFloat | None = None
+    k0: NonNegativeFloat | None = None
+
+
+class Start(Settings):
+    materials: dict[Name, Name] = Field(min_length=1)  # by region; a later entry wins
+    method: Literal["k0", "gravity"] = "k0"
+    surcharge: NonNegativeFloat = 0  # on the boundary `top`
+    pressures: dict[Name, float] = Field(default_factory=dict)
+    water_level: float | None = None
+    overconsolidation: float = Field(1, ge=1)
+
+
+class Prop(Settings):
+    at: Point
+    pushes: Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+    stiffness: PositiveFloat  # kN/m, and per metre run in plane strain
+    prestress: NonNegativeFloat = 0
+
+
+class Stage(Settings):
+    name: Name
+    steps: int = Field(20, ge=1, le=100_000)
+    displace: dict[Name, dict[Axis, float]] = Field(default_factory=dict)
+    release: list[Name] = Field(default_factory=list)
+    pressures: dict[Name, float] = Field(default_factory=dict)
+    excavate: list[Name] = Field(default_factory=list)
+    place: dict[Name, Name] = Field(default_factory=dict)
+    props: dict[Name, Prop] = Field(default_factory=dict)
+    remove_props: list[Name] = Field(default_factory=list)
+    water_level: float | None = None
+    weight_factor: NonNegativeFloat | None = None
+    zero_displacements: bool = False
+    until_collapse: bool = False
+
+
+class Displacement(Settings):
+    kind: Literal["displacement"]
+    at: Point
+    direction: Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+
+
+class Reaction(Settings):
+    """What a held boundary adds to the loads on it: as a force, or as its mean pressure."""
+
+    kind: Literal["force", "pressure"]
+    boundary: Name
+    direction: Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+
+
+class PropForce(Settings):
+    kind: Literal["prop-force"]
+    prop: Name
+
+
+class BendingMoment(Settings):
+    kind: Literal["bending-moment"]
+    region: Name
+
+
+Monitor = Annotated[Displacement | Reaction | PropForce | BendingMoment, Field(discriminator="kind")]
+
+
+class Solver(Settings):
+    tolerance: float = Field(0.01, gt=0, le=0.05)  # on `unbalance`
+    rate: float = Field(1, gt=0, le=2)  # of loading during relaxation, relative to the default
+    method: Literal["auto", "newton", "relaxation"] = "auto"
+    linear: Literal["auto", "direct", "multigrid"] = "auto"
+
+
+class Output(Settings):
+    frames: int = Field(10, ge=0)  # of fields, in each stage
+    checkpoint_seconds: NonNegativeFloat = 60
+
+
+class Case(Settings):
+    hypothesis: Literal["plane-strain", "axisymmetric", "3d"]
+    mesh: Mesh
+    regions: dict[Name, Box] = Field(default_factory=dict)
+    boundaries: dict[Name, Box] = Field(default_factory=dict)
+    supports: dict[Name, list[Axis]]
+    materials: dict[Name, Soil]
+    start: Start
+    stages: list[Stage] = Field(min_length=1)
+    monitors: dict[Name, Monitor] = Field(default_factory=dict)
+    solver: Solver = Field(default_factory=Solver)
+    output: Output = Field(default_factory=Output)
+
+    @property
+    def dim(self) -> int:
+        return 3 if self.hypothesis == "3d" else 2
+
+
+def _among(key: str, names: Iterable[str], choices: Collection[str], what: str) -> None:
+    for name in names:
+        if name not in choices:
+            known = ", ".join(choices) or "none"
+            raise InputError(f"{key}: there is no {what} '{name}'. The choices are: {known}.")
+
+
+def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]) -> None:
+    """Every name and axis, against the mesh's groups and the stages before."""
+    axes = AXES[: case.dim]
+
+    def check_place(key: str, point: list[float], direction: str) -> None:
+        _among(key, direction[1], axes, "axis")
+        if len(point) != case.dim:
+            raise InputError(f"{key}.at: needs {case.dim} coordinates.")
+
+    def check_materials(key: str, placed: dict[str, str]) -> None:
+        _among(key, placed, regions, "region")
+        _among(key, placed.values(), case.materials, "material")
+
+    _among("supports", case.supports, boundaries, "boundary")
+    _among("supports", [axis for held in case.supports.values() for axis in held], axes, "axis")
+    check_materials("start.materials", case.start.materials)
+    _among("start.pressures", case.start.pressures, boundaries, "boundary")
+    if case.start.surcharge and "top" in case.start.pressures:
+        raise InputError("start: surcharge and pressures.top are the same load. Give one.")
+    if case.start.method == "gravity" and case.start.overconsolidation > 1:
+        raise InputError("start.overconsolidation: needs the method 'k0'.")
+
+    held: set[str] = set()
+    props: set[str] = set()
+    for number, stage in enumerate(case.stages, 1):
+        key = f"stages[{number}]"
+        _among(f"{key}.release", stage.release, sorted(held), "displaced boundary")
+        _among(f"{key}.displace", stage.displace, boundaries, "boundary")
+        _among(f"{key}.displace", [a for move in stage.displace.values() for a in move], axes, "axis")
+        _among(f"{key}.pressures", stage.pressures, boundaries, "boundary")
+        _among(f"{key}.excavate", stage.excavate, regions, "region")
+        _among(f"{key}.remove_props", stage.remove_props, sorted(props), "installed prop")
+        check_materials(f"{key}.place", stage.place)
+        held = held - set(stage.release) | set(stage.displace)
+        props -= set(stage.remove_props)
+        for name, prop in stage.props.items():
+            check_place(f"{key}.props.{name}", prop.at, prop.pushes)
+            if name in props:
+                raise InputError(f"{key}.props.{name}: that prop is already installed.")
+        props |= set(stage.props)
+        if stage.until_collapse and number < len(case.stages):
+            raise InputError(f"{key}.until_collapse: only the last stage can run until collapse.")
+
+    ever_held = [*case.supports, *(name for stage in case.stages for name in stage.displace)]
+    for name, monitor in case.monitors.items():
+        key = f"monitors.{name}"
+        if name in OWN_COLUMNS:
+            raise InputError(f"{key}: history.csv has a column of that name already.")
+        match monitor:
+            case Displacement():
+                check_place(key, monitor.at, monitor.direction)
+            case Reaction():
+                _among(key, [monitor.boundary], dict.fromkeys(ever_held), "held boundary")
+                _among(key, monitor.direction[1], axes, "axis")
+            case PropForce():
+                _among(key, [monitor.prop], [p for s in case.stages for p in s.props], "prop")
+            case BendingMoment():
+                _among(key, [monitor.region], regions, "region")
+                if case.dim == 3:
+                    raise InputError(f"{key}: bending moments are for upright walls in 2D.")
+
+
+def signed_axis(direction: str) -> tuple[int, float]:
+    return AXES.index(direction[1]), 1.0 if direction[0] == "+" else -1.0

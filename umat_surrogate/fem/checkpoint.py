@@ -1,0 +1,79 @@
+"""Checkpoints that any number of ranks can resume (docs/formats.md).
+
+Each rank writes its own cells, under their numbers in the original mesh. The index is replaced
+last, so a kill at any moment leaves a whole checkpoint.
+"""
+
+import json
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.files import FileFormat
+from umat_surrogate.core.parallel import failing_together
+from umat_surrogate.fem.domain import Domain
+
+INDEX, PIECE = FileFormat("checkpoint", 1), FileFormat("checkpoint piece", 1)
+CellArrays = dict[str, np.ndarray]  # each has a row for each of this rank's cells
+
+
+class Checkpoint:
+    def __init__(self, folder: Path, domain: Domain, identity: dict[str, str]) -> None:
+        """`identity` has a digest for each thing that must not change before resuming."""
+        self.folder, self.comm, self.identity = folder, domain.comm, identity
+        self.index = folder / "index.h5"
+        self._numbers = domain.mesh.topology.original_cell_index[: domain.cell_count]
+
+    def exists(self) -> bool:
+        return self.comm.bcast(self.index.exists())
+
+    def save(self, summary: dict[str, Any], arrays: CellArrays) -> None:
+        prefix = self.comm.bcast(uuid.uuid4().hex[:8])
+        pieces = [f"{prefix}-{rank}.h5" for rank in range(self.comm.size)]
+        with failing_together(self.comm), PIECE.writing(self.folder / pieces[self.comm.rank]) as file:
+            for name, values in {"cells": self._numbers, **arrays}.items():
+                file.create_dataset(name, data=values, fletcher32=values.size > 0)
+        with failing_together(self.comm):
+            if self.comm.rank == 0:
+                contents = {"identity": self.identity, "pieces": pieces, "summary": summary}
+                with INDEX.writing(self.index) as file:
+                    file.attrs["contents"] = np.bytes_(json.dumps(contents))
+                self._delete_all_but(self.index.name, *pieces)
+
+    def load(self) -> tuple[dict[str, Any], CellArrays]:
+        arrays: CellArrays = {}
+        with failing_together(self.comm):
+            with INDEX.reading(self.index) as file:
+                contents = json.loads(file.attrs["contents"])
+            for what, digest in self.identity.items():
+                if contents["identity"][what] != digest:
+                    raise InputError(
+                        f"{self.folder} holds an unfinished run with another {what}. Write to "
+                        "another folder, or add --fresh to discard that run."
+                    )
+            for name in contents["pieces"]:
+                with PIECE.reading(self.folder / Path(name).name) as file:
+                    _, mine, theirs = np.intersect1d(self._numbers, file["cells"][:], return_indices=True)
+                    for key in file.keys() - {"cells"}:
+                        if key not in arrays:
+                            arrays[key] = np.empty((len(self._numbers), *file[key].shape[1:]))
+                        if len(mine):
+                            arrays[key][mine] = file[key][:][theirs]
+        return contents["summary"], arrays
+
+    def discard(self) -> None:
+        with failing_together(self.comm):
+            if self.comm.rank == 0 and self.folder.exists():
+                self.index.unlink(missing_ok=True)
+                self._delete_all_but()
+                if not any(self.folder.iterdir()):
+                    self.folder.rmdir()
+
+    def _delete_all_but(self, *names: str) -> None:
+        ours = ("[0-9a-f]" * 8 + "-*.h5", "." + "[0-9a-f]" * 32 + ".h5")  # pieces, and scratch files
+        for path in [path for pattern in ours for path in self.folder.glob(pattern)]:
+            if path.name not in names:
+                path.unlink()

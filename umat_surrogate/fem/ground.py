@@ -1,0 +1,120 @@
+"""The soils of a case at the Gauss points: their weight, and the stress that they start from."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import ufl
+from dolfinx import fem
+from jaxtyping import Bool, Float
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.parallel import failing_together
+from umat_surrogate.fem.case import Case, Soil
+from umat_surrogate.fem.gauss_points import GaussPoints
+from umat_surrogate.fem.site import Site
+from umat_surrogate.fem.unknowns import Unknowns, Vector
+from umat_surrogate.materials.material import Material, State
+
+WATER_WEIGHT = 9.81  # kN/m³
+PerPoint = Float[np.ndarray, " points"]
+CellMask = Bool[np.ndarray, " cells"]
+
+
+def _void_ratio(soil: Soil, x: Float[np.ndarray, "points dim"]) -> Any:
+    if not isinstance(soil.void_ratio, list):
+        return soil.void_ratio
+    if {len(row) for row in soil.void_ratio} not in ({2}, {x.shape[1] + 1}):
+        raise InputError("each row of void_ratio is a height and e, or a point and e.")
+    rows = np.array(sorted(soil.void_ratio))
+    if rows.shape[1] == 2:
+        return np.interp(x[:, -1], rows[:, 0], rows[:, 1])
+    from scipy.spatial import KDTree
+
+    return rows[KDTree(rows[:, :-1]).query(x)[1], -1]
+
+
+class Ground:
+    def __init__(self, case: Case, unknowns: Unknowns, points: GaussPoints) -> None:
+        self.case, self.unknowns, self.points, self.domain = case, unknowns, points, unknowns.domain
+        with failing_together(unknowns.comm):
+            self.materials: list[Material] = [s.law.material() for s in case.materials.values()]
+        weight, self._weight = points.coefficient(())
+        down = -ufl.TestFunction(unknowns.space)[case.dim - 1]
+        self._weight_form = fem.form(weight * down * points.thickness * points.dx)
+
+    def _unit_weights(self, site: Site) -> PerPoint:
+        """Buoyant under the water level, so that all stresses are effective."""
+        weights, soils = np.zeros(self.points.count), np.repeat(site.soils, self.points.per_cell)
+        wet = self.points.x[:, -1] < site.water_level
+        for index, (name, soil) in enumerate(self.case.materials.items()):
+            weights[soils == index] = soil.unit_weight
+            if self.domain.anywhere(wet & (soils == index)):
+                if soil.saturated_unit_weight is None:
+                    raise InputError(f"materials.{name}: under water it needs saturated_unit_weight.")
+                weights[wet & (soils == index)] = soil.saturated_unit_weight - WATER_WEIGHT
+        return site.weight_factor * weights
+
+    def weight(self, site: Site) -> Vector:
+        self._weight[:] = self._unit_weights(site)
+        return self.unknowns.assemble(self._weight_form)
+
+    def _overburden(self, site: Site, cells: CellMask) -> PerPoint:
+        """The weight above each point of `cells`, taking them as level layers."""
+        soils = [cells & (site.soils == index) for index in range(len(self.materials))]
+        soils += [cells & self.domain.regions[name] for name in site.stage.place]
+        ends = np.array([[bound[-1] for bound in self.domain.bounds(soil)] for soil in soils])
+        levels = np.unique(ends[np.isfinite(ends)])
+        if len(levels) and levels[0] < site.water_level < levels[-1]:
+            levels = np.union1d(levels, [site.water_level])
+        heights, weights = self.points.x[:, -1], self._unit_weights(site)
+        volumes = self.points.volumes * np.repeat(cells, self.points.per_cell)
+        stress = np.zeros(self.points.count)
+        for bottom, top in pairwise(levels):
+            layer = volumes * ((heights >= bottom) & (heights < top))
+            weight, volume = self.unknowns.sums(layer @ weights, layer.sum())
+            stress += weight / (volume or 1) * (top - np.clip(heights, bottom, top))
+        return stress
+
+    def starting_states(
+        self, site: Site, before: CellMask, stress: Float[np.ndarray, "points 6"]
+    ) -> list[tuple[Material, State, np.ndarray]]:
+        """A material, state and cells for each soil that the stage places.
+
+        Soil that replaces other soil takes over its `stress`. Fill starts from its own weight.
+        """
+        start, is_start = self.case.start, not self.domain.anywhere(before)
+        fill = site.placed & ~before
+        vertical = self._overburden(site, fill)
+        if is_start:
+            vertical = (vertical + site.pressures.get("top", 0)) * start.overconsolidation
+        weightless = is_start and start.method == "gravity"
+        states = []
+        for index, (name, soil) in enumerate(self.case.materials.items()):
+            cells = site.placed & (site.soils == index)
+            if not self.domain.anywhere(cells):
+                continue
+            rows = self.points.points_of(np.flatnonzero(cells))
+            is_fill = np.repeat(fill, self.points.per_cell)[rows]
+            with failing_together(self.unknowns.comm):
+                if soil.k0 is None and not weightless and vertical[rows][is_fill].any():
+                    raise InputError(f"materials.{name}: needs k0, to start from its weight.")
+                ratios = np.array([soil.k0 or 0] * 3 + [0] * 3, dtype=float)
+                ratios[self.case.dim - 1] = 1
+                own = -np.outer(vertical[rows] * (not weightless), ratios)
+                try:
+                    state = self.materials[index].initial_state(
+                        np.where(is_fill[:, None], own, stress[rows]),
+                        _void_ratio(soil, self.points.x[rows]),
+                        soil.uniformity,
+                    )
+                except InputError as error:
+                    raise InputError(f"materials.{name}: {error}") from None
+            states.append((self.materials[index], state, np.flatnonzero(cells)))
+        return states
+
+    def build(self, site: Site, before: CellMask) -> None:
+        """Dig and place what the stage says. `before` is the cells that were present."""
+        self.points.empty(np.flatnonzero(~site.present))
+        for placing in self.starting_states(site, before, self.points.fields()["stress"]):
+            self.points.place(*placing)

@@ -1,0 +1,80 @@
+"""A site's supports, loads and props, as vectors over the unknowns."""
+
+import numpy as np
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.fem.case import AXES, Case, signed_axis
+from umat_surrogate.fem.ground import Ground
+from umat_surrogate.fem.linear import rigid_motions
+from umat_surrogate.fem.site import Site
+from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
+
+
+def constraints(case: Case, site: Site, unknowns: Unknowns) -> tuple[Mask, Vector]:
+    """The unknowns that are fixed during the stage, and how far they move in it."""
+    stage, domain = site.stage, unknowns.domain
+    present = unknowns.in_cells(site.present)
+    fixed, motion, mover = np.zeros_like(present), unknowns.zeros(), np.full(unknowns.count, "", object)
+    holds = [(f"supports.{name}", name, axis, 0.0) for name, axes in case.supports.items() for axis in axes]
+    holds += [
+        (f"displace.{name}", name, axis, stage.displace.get(name, {}).get(axis, 0.0))
+        for name, axes in site.held.items()
+        for axis in axes
+    ]
+    for key, name, axis, distance in holds:
+        rows = unknowns.on_boundary(name, AXES.index(axis)) & present
+        if clashes := unknowns.comm.allreduce(list(set(mover[rows & fixed & (motion != distance)]))):
+            raise InputError(
+                f"In the stage '{stage.name}', {key} and {clashes[0]} give a node two different "
+                f"displacements in {axis}."
+            )
+        if distance and not domain.anywhere(rows):
+            raise InputError(f"In the stage '{stage.name}', {key} touches no material.")
+        fixed[rows], motion[rows], mover[rows] = True, distance, key
+
+    modes = np.array(rigid_motions(unknowns))
+    modes = modes[1:2] if case.hypothesis == "axisymmetric" else modes
+    held = modes[:, fixed | (springs(site, unknowns) > 0)]
+    if np.linalg.eigvalsh(unknowns.sums(held @ held.T)[0])[0] < 1e-12:
+        raise InputError(f"supports: in the stage '{stage.name}' the body is free to move or turn.")
+    return fixed | ~present, motion
+
+
+def prop_unknowns(site: Site, unknowns: Unknowns) -> dict[str, Vector]:
+    """For each prop, a unit vector along its push."""
+    pushes = {}
+    for name, prop in site.props.items():
+        axis, sign = signed_axis(prop.pushes)
+        pushes[name] = sign * unknowns.at_node(f"props.{name}", prop.at, axis)
+    if pushes:
+        count = np.abs(list(pushes.values())).sum(axis=0)
+        if unknowns.domain.anywhere(count > unknowns.in_cells(site.present)):
+            raise InputError(
+                f"In the stage '{site.stage.name}', each prop needs a node of its own, on "
+                "material that is present."
+            )
+    return pushes
+
+
+def springs(site: Site, unknowns: Unknowns) -> Vector:
+    """While a prop is being prestressed its jack sets the force, so it has no stiffness yet."""
+    stiffness = unknowns.zeros()
+    for name, push in prop_unknowns(site, unknowns).items():
+        if not (name in site.stage.props and site.props[name].prestress):
+            stiffness += site.props[name].stiffness * np.abs(push)
+    return stiffness
+
+
+def final_load(site: Site, ground: Ground) -> Vector:
+    unknowns, load = ground.unknowns, ground.weight(site)
+    for name, pressure in site.pressures.items():
+        unit = unknowns.unit_pressure(name, site.present)
+        if pressure and name in site.stage.pressures and not unknowns.norm(unit):
+            raise InputError(
+                f"In the stage '{site.stage.name}', the pressure on '{name}' acts on nothing. It "
+                "must be on the outside of the mesh, on material that is present."
+            )
+        load += pressure * unit
+    for name, push in prop_unknowns(site, unknowns).items():
+        load += site.props[name].prestress * push
+    return load

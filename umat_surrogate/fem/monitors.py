@@ -1,0 +1,115 @@
+"""The numbers that a case asks to have in its history."""
+
+from collections.abc import Callable
+
+import numpy as np
+from dolfinx import geometry
+from jaxtyping import Float
+from mpi4py import MPI
+
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.fem import case
+from umat_surrogate.fem.equilibrium import Equilibrium
+from umat_surrogate.fem.loads import prop_unknowns
+from umat_surrogate.fem.site import Site
+
+Reading = Callable[[Site], float]
+
+
+def _displacement(key: str, monitor: case.Displacement, system: Equilibrium) -> Reading:
+    unknowns, domain = system.unknowns, system.unknowns.domain
+    axis, sign = case.signed_axis(monitor.direction)
+    point = np.pad(monitor.at, (0, 3 - domain.dim))[None]
+    tree = geometry.bb_tree(domain.mesh, domain.dim, padding=domain.tolerance)
+    near = geometry.compute_collisions_points(tree, point)
+    cells = geometry.compute_colliding_cells(domain.mesh, near, point).links(0)
+    cells = cells[cells < domain.cell_count]
+    if not domain.anywhere(len(cells)):
+        raise InputError(f"{key}.at: the point {monitor.at} is outside the mesh.")
+
+    def read(site: Site) -> float:
+        function, found = unknowns.as_function(system.displacement), cells[site.present[cells]][:1]
+        value = function.eval(point, found)[axis] if len(found) else 0.0
+        total, count = unknowns.sums(value, len(found))
+        return sign * total / count if count else np.nan
+
+    return read
+
+
+def _reaction(key: str, monitor: case.Reaction, system: Equilibrium) -> Reading:
+    unknowns = system.unknowns
+    axis, sign = case.signed_axis(monitor.direction)
+    rows = unknowns.on_boundary(monitor.boundary, axis)
+
+    def area(present: np.ndarray) -> float:
+        """As seen along the axis."""
+        return abs(unknowns.sums(unknowns.unit_pressure(monitor.boundary, present)[rows].sum())[0])
+
+    everything = np.ones(unknowns.domain.cell_count, dtype=bool)
+    if monitor.kind == "pressure" and area(everything) < unknowns.domain.tolerance:
+        raise InputError(f"{key}: the boundary does not face that way. Use the kind 'force'.")
+
+    def read(site: Site) -> float:
+        force = sign * unknowns.sums(system.now.reactions[rows].sum())[0]
+        return force if monitor.kind == "force" else force / (area(site.present) or np.nan)
+
+    return read
+
+
+def _prop_force(monitor: case.PropForce, system: Equilibrium) -> Reading:
+    def read(site: Site) -> float:
+        if monitor.prop not in site.props:
+            return 0.0
+        push = prop_unknowns(site, system.unknowns)[monitor.prop]
+        jacked = system.now.progress if monitor.prop in site.stage.props else 1.0
+        spring = system.unknowns.sums(push @ system.spring_forces)[0]
+        return jacked * site.props[monitor.prop].prestress - spring
+
+    return read
+
+
+def moment_profile(region: str, system: Equilibrium) -> Float[np.ndarray, "2 levels"]:
+    """Heights and bending moments in an upright wall, in kNm/m, positive with tension towards +x.
+
+    Each comes from a plane fitted to the vertical stress over a height of about one cell.
+    """
+    domain, points = system.unknowns.domain, system.points
+    cells = domain.regions[region]
+    low, high = domain.bounds(cells)
+    tallest = np.ptp(domain.nodes[cells][..., 1], axis=1).max(initial=0)
+    reach = domain.comm.allreduce(tallest, op=MPI.MAX)
+    heights = np.linspace(low[1], high[1], int(np.ceil(2 * (high[1] - low[1]) / reach)) + 1)
+    rows = points.points_of(np.flatnonzero(cells))
+    (x, y), stress = points.x[rows].T, points.fields()["stress"][rows, 1]
+    across, up = x - (low[0] + high[0]) / 2, y - heights[:, None]
+    terms = np.stack(np.broadcast_arrays(1.0, across, up, across * up), axis=1)
+    weighted = terms * (points.volumes[rows] * np.maximum(1 - np.abs(up) / reach, 0))[:, None]
+    normal = system.unknowns.sums(weighted @ terms.transpose(0, 2, 1))[0]
+    right = system.unknowns.sums(weighted @ stress)[0]
+    slopes = (np.linalg.pinv(normal) @ right[..., None])[:, 1, 0]
+    return np.array([heights, slopes * (high[0] - low[0]) ** 3 / 12])
+
+
+def _largest_moment(key: str, monitor: case.BendingMoment, system: Equilibrium) -> Reading:
+    domain, cells = system.unknowns.domain, system.unknowns.domain.regions[monitor.region]
+    low, high = domain.bounds(cells)
+    rows = system.points.points_of(np.flatnonzero(cells))
+    is_ring = system.points.hypothesis == "axisymmetric"
+    box = np.prod(high - low) * (np.pi * (low[0] + high[0]) if is_ring else 1)
+    volume = system.unknowns.sums(system.points.volumes[rows].sum())[0]
+    if not np.isclose(volume, box) or high[1] - low[1] < high[0] - low[0]:
+        raise InputError(f"{key}: the region '{monitor.region}' is not an upright rectangle.")
+    return lambda site: float(np.abs(moment_profile(monitor.region, system)[1]).max())
+
+
+def make_monitor(name: str, monitor: case.Monitor, system: Equilibrium) -> Reading:
+    key = f"monitors.{name}"
+    match monitor:
+        case case.Displacement():
+            return _displacement(key, monitor, system)
+        case case.Reaction():
+            return _reaction(key, monitor, system)
+        case case.PropForce():
+            return _prop_force(monitor, system)
+        case case.BendingMoment():
+            return _largest_moment(key, monitor, system)

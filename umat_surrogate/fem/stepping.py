@@ -1,0 +1,72 @@
+"""Getting through a stage: Newton while it converges, and relaxation while it does not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.fem.case import Solver
+from umat_surrogate.fem.equilibrium import Equilibrium
+from umat_surrogate.fem.newton import newton
+from umat_surrogate.fem.relaxation import Relaxation
+from umat_surrogate.fem.unknowns import Vector
+
+LONGEST_WAIT = 16  # steps of relaxation between two tries of Newton
+CUTS = {"auto": 2, "newton": 8}  # halvings of a step before Newton gives up
+
+
+@dataclass
+class Pace:
+    """What the next step learns from the last, besides `Stepper.trend`."""
+
+    wait: int = 0
+    next_wait: int = 1
+    rate: float = 0.0  # of relaxation; 0 until it has run
+
+
+class Stepper:
+    def __init__(self, system: Equilibrium, solver: Solver, steps: int) -> None:
+        self.system, self.solver, self.pace = system, solver, Pace()
+        self.relaxation = Relaxation(system, solver, 1 / steps)
+        self.trend: Vector | None = None  # displacement per unit of progress
+
+    def advance(self, goal: float, between_passes: Callable[[], None]) -> tuple[str, int]:
+        """Reach equilibrium at the progress `goal`. Returns the method and its iterations."""
+        system, pace, method = self.system, self.pace, self.solver.method
+        iterations = 0
+        if method != "relaxation" and pace.wait == 0:
+            iterations = self.by_newton(goal, CUTS[method] if pace.next_wait == 1 else 0)
+            if system.now.progress == goal:
+                pace.next_wait = 1
+                return "newton", iterations
+            if method == "newton":
+                raise ConvergenceError("Newton's method did not converge")
+            pace.wait, pace.next_wait = pace.next_wait, min(2 * pace.next_wait, LONGEST_WAIT)
+        pace.wait = max(pace.wait - 1, 0)
+        start, origin = system.now.progress, system.displacement.copy()
+        self.relaxation.rate = pace.rate or self.relaxation.rate
+        iterations += self.relaxation.advance(goal, between_passes)
+        pace.rate = self.relaxation.rate
+        if goal > start:
+            self.trend = (system.displacement - origin) / (goal - start)
+        return "relaxation", iterations
+
+    def by_newton(self, goal: float, cuts: int) -> int:
+        """Go as far towards `goal` as Newton can. Returns its iterations."""
+        system, loading = self.system, self.system.loading
+        size, total = goal - system.now.progress, 0
+        while cuts >= 0 and system.now.progress < goal:
+            if self.trend is None:
+                self.trend = system.elastic_response()
+            start = system.now.progress
+            end = goal if start + 1.001 * size >= goal else start + size
+            guess = (end - start) * np.where(loading.fixed, loading.motion, self.trend)
+            converged, iterations = newton(system, guess, end, self.solver.tolerance)
+            total += iterations
+            if converged:
+                self.trend = system.now.increment / (end - start)
+                self.relaxation.stop()
+            else:
+                size, cuts = size / 2, cuts - 1
+        return total

@@ -1,0 +1,33 @@
+"""A material as a settings file names it: a trained model, or a table with a `kind`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo
+
+from umat_surrogate.core.settings import Settings
+from umat_surrogate.materials.classical import Elastic, MohrCoulomb
+from umat_surrogate.materials.model_file import shipped_models
+from umat_surrogate.materials.surrogate import Surrogate, load
+
+
+class Trained(Settings):
+    kind: Literal["trained"] = "trained"
+    model: str
+
+    def material(self) -> Surrogate:
+        return load(self.model)
+
+
+def _name_means_a_model(law: Any, info: ValidationInfo) -> Any:
+    if not isinstance(law, str):
+        return law
+    folder = (info.context or {}).get("folder")
+    is_path = folder is not None and law not in shipped_models()
+    return {"kind": "trained", "model": str(folder / law) if is_path else law}
+
+
+LawChoice = Annotated[
+    Trained | Elastic | MohrCoulomb,
+    Field(discriminator="kind"),
+    BeforeValidator(_name_means_a_model),
+]

@@ -102,7 +102,7 @@ class Cell(nnx.Module):
         level = stiffness_level(memory.elastic_volume, self.scales)
         touching = 1 - self.scales.floor_overlap / level
         return PressureResponse(
-            compliance=self.scales.compliance * factor(touching * compliance, 6.0),
+            compliance=self.scales.compliance * factor(touching * compliance, 3.0),
             ratio_decay=sigmoid(ratio_decay),
             tensor_decay=sigmoid(tensor_decay - 1),
             scalars=squash(scalars).reshape(2, SCALARS, -1),
@@ -123,4 +123,4 @@ class Cell(nnx.Module):
 
 
 def rates(outputs: Features) -> Float[Array, "rates batch"]:
-    return BASE_RATES * factor(outputs, 15.0)
+    return factor(outputs, 15.0) * BASE_RATES

@@ -6,6 +6,7 @@ Shear and pressure act together within the step, so gates taken at its middle gi
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import ELASTIC_CLOCK, UNITS, Gates
 from umat_surrogate.cells.layers import gate_per_time
@@ -23,17 +24,21 @@ class Shear(NamedTuple):
         return Shear(share * self.strain, share * self.length)
 
 
+def _one_way(loading: Array, both_ways: Float[Array, "2 ..."]) -> Array:
+    return jnp.where(loading, both_ways[0], both_ways[1])
+
+
 def elastic_change(gates: Gates, shear: Shear, compaction: Scalar) -> Scalar:
     """Δw for a given Δεv. It inverts the volume equation in `advance`."""
     elastic = compaction - gates.dilatancy * shear.length
-    return elastic / jnp.where(elastic > 0, *gates.pressure.compliance)
+    return elastic / _one_way(elastic > 0, gates.pressure.compliance)
 
 
 def advance(memory: Memory, gates: Gates, shear: Shear, change: Scalar, scales: Scales) -> Memory:
     """The state after a shear Δe and a change Δw of elastic volume."""
     response, candidate = gates.pressure, gates.candidate
     loading = change > 0
-    compaction = gates.dilatancy * shear.length + jnp.where(loading, *response.compliance) * change
+    compaction = gates.dilatancy * shear.length + _one_way(loading, response.compliance) * change
 
     before = stiffness_level(memory.elastic_volume, scales)
     after = stiffness_level(memory.elastic_volume + change, scales)
@@ -46,7 +51,7 @@ def advance(memory: Memory, gates: Gates, shear: Shear, change: Scalar, scales: 
     shear_time = per_strain * shear.length  # α·x
     pressure_time = jnp.concatenate(
         [
-            (jnp.where(loading, *response.ratio_decay) * log_pressure)[None],
+            (_one_way(loading, response.ratio_decay) * log_pressure)[None],
             response.tensor_decay * swing,
             jnp.broadcast_to(SCALAR_PRESSURE_RATE * swing, memory.scalars.shape),
             jnp.zeros_like(swing)[None],
@@ -67,7 +72,7 @@ def advance(memory: Memory, gates: Gates, shear: Shear, change: Scalar, scales: 
     rows = slice(TENSORS, UNITS)
     scalars = keep[rows] * memory.scalars + gate[rows] * (
         shear_time[rows] * candidate.scalars
-        + pressure_time[rows] * jnp.where(loading, *response.scalars)
+        + pressure_time[rows] * _one_way(loading, response.scalars)
     )
     preload = jnp.maximum(keep[UNITS] * memory.preload - gate[UNITS] * log_pressure, 0.0)
 

@@ -3,14 +3,15 @@
 import sys
 import traceback
 
-from umat_surrogate.cli import dem, train
+from umat_surrogate.cli import dem, element, solve, train
 from umat_surrogate.cli.options import command_group
 from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.core.launch import launched_rank
 
 app = command_group("Sand learned from DEM, as a material for finite elements.")
+for command in (solve.demo, element.element, solve.solve, train.train):
+    app.command()(command)
 app.add_typer(dem.app, name="dem")
-app.command()(train.train)
 
 
 def main() -> None:

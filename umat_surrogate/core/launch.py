@@ -10,11 +10,15 @@ from umat_surrogate.core.errors import InputError
 
 # Open MPI and MPICH, then Slurm's own launchers.
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
+# Starting MPI in this process adds variables that would mislead a job launched from it.
+_FIRST_ENVIRONMENT = dict(os.environ)
 
 
 def launched_rank() -> int | None:
     """This process's rank if a launcher started it. Asking does not start MPI."""
-    return next((int(os.environ[name]) for name in _RANK_VARIABLES if name in os.environ), None)
+    return next(
+        (int(_FIRST_ENVIRONMENT[k]) for k in _RANK_VARIABLES if k in _FIRST_ENVIRONMENT), None
+    )
 
 
 def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str, str]]:
@@ -33,7 +37,7 @@ def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
-        **os.environ,
+        **_FIRST_ENVIRONMENT,
     }
     return [launcher, "-n", str(ranks), sys.executable, *python_arguments], environment
 

@@ -1,4 +1,4 @@
-"""Random loading for training: a string of episodes, each like something that a Gauss point meets."""
+"""Random loading paths for training, steered by the state that the packing has reached."""
 
 from collections.abc import Callable, Iterator
 from typing import Literal

@@ -102,7 +102,7 @@ class PointDriver:
     def _solve(
         self, increment: Increment, share: float, target: Voigt, allowed: float
     ) -> tuple[Voigt, Step] | None:
-        """Newton's method for the strains that are not prescribed. None if it needs a smaller step."""
+        """Newton's method for the free strains. None if it needs a smaller step."""
         control, strain = increment.control, share * increment.strain
         if not control.any():
             return strain, self.material.update(self.state, strain[None], tangent=False)

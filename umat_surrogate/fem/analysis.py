@@ -27,7 +27,9 @@ class Analysis:
         check_case(case, self.domain.regions, self.domain.boundaries)
         self.sites = plan_sites(case, self.domain)
         self.unknowns = Unknowns(self.domain, case.hypothesis)
-        self.points = GaussPoints(self.unknowns.space, case.hypothesis, self.unknowns.quadrature_degree)
+        self.points = GaussPoints(
+            self.unknowns.space, case.hypothesis, self.unknowns.quadrature_degree
+        )
         self.ground = Ground(case, self.unknowns, self.points)
         self.system = Equilibrium(self.unknowns, self.points, case.solver.linear)
         self.monitors = {k: make_monitor(k, m, self.system) for k, m in case.monitors.items()}
@@ -36,7 +38,9 @@ class Analysis:
             loads.constraints(case, site, self.unknowns)
             loads.final_load(site, self.ground)
             if number:
-                self.ground.starting_states(site, self._before(number), np.zeros((self.points.count, 6)))
+                self.ground.starting_states(
+                    site, self._before(number), np.zeros((self.points.count, 6))
+                )
 
     def _before(self, number: int) -> np.ndarray:
         return self.sites[number - 1].present if number else np.zeros(self.domain.cell_count, bool)
@@ -50,16 +54,22 @@ class Analysis:
         if number == 1 or site.stage.zero_displacements:
             system.displacement[:], self.points.total_strain[:] = 0, 0
         system.displacement *= self.unknowns.in_cells(site.present)
-        for name, push in loads.prop_unknowns(self.sites[max(number - 1, 0)], self.unknowns).items():
+        for name, push in loads.prop_unknowns(
+            self.sites[max(number - 1, 0)], self.unknowns
+        ).items():
             if name in site.stage.remove_props:
                 system.spring_forces[push != 0] = 0
 
         fixed, _ = loads.constraints(self.case, site, self.unknowns)
         forces = system.internal_forces() + np.where(fixed, 0, leftover)
         load = loads.final_load(site, self.ground)
-        first_load = forces - np.where(fixed, reactions, 0) if number else np.where(fixed, load, forces)
+        first_load = (
+            forces - np.where(fixed, reactions, 0) if number else np.where(fixed, load, forces)
+        )
         if number == 0 and self.case.start.method == "k0":
-            self._check_level(np.where(fixed, 0, forces / self.case.start.overconsolidation - load), load)
+            self._check_level(
+                np.where(fixed, 0, forces / self.case.start.overconsolidation - load), load
+            )
         system.begin(self._loading(site, first_load, forces), 0.0)
 
     def _check_level(self, miss: Vector, load: Vector) -> None:
@@ -73,7 +83,9 @@ class Analysis:
     def _loading(self, site: Site, first_load: Vector, first_forces: Vector) -> Loading:
         fixed, motion = loads.constraints(self.case, site, self.unknowns)
         change = loads.final_load(site, self.ground) - first_load
-        return Loading(fixed, motion, first_load, change, first_forces, loads.springs(site, self.unknowns))
+        return Loading(
+            fixed, motion, first_load, change, first_forces, loads.springs(site, self.unknowns)
+        )
 
     def is_idle(self) -> bool:
         """Whether the stage changes nothing, but for round-off."""
@@ -88,8 +100,13 @@ class Analysis:
         # A sum of one hash per cell, which does not depend on the ranks.
         numbers = self.domain.mesh.topology.original_cell_index[: self.domain.cell_count]
         words = np.ascontiguousarray(self.domain.nodes + 0.0).view(np.uint64)
-        odd = 2 * np.arange(1, np.prod(words.shape[1:]) + 1, dtype=np.uint64).reshape(words.shape[1:]) + 1
-        mixed = ((words ^ (words >> 29)) * odd).sum(axis=(1, 2)) * (2 * numbers.astype(np.uint64) + 1)
+        odd = (
+            2 * np.arange(1, np.prod(words.shape[1:]) + 1, dtype=np.uint64).reshape(words.shape[1:])
+            + 1
+        )
+        mixed = ((words ^ (words >> 29)) * odd).sum(axis=(1, 2)) * (
+            2 * numbers.astype(np.uint64) + 1
+        )
         for site in self.sites:
             mixed = mixed * 31 + (site.soils + 1).astype(np.uint64)
         laws = {name: {"law"} for name in self.case.materials}

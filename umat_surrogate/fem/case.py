@@ -36,7 +36,9 @@ class Mesh(Settings):
             if sorted(set(places)) != places:
                 raise ValueError(f"the positions in {axis} must rise")
         if self.cell and (self.cell in ("tetrahedron", "hexahedron")) != bool(self.z):
-            raise ValueError(f"a {self.cell} does not fit a grid {'with' if self.z else 'without'} z")
+            raise ValueError(
+                f"a {self.cell} does not fit a grid {'with' if self.z else 'without'} z"
+            )
         return self
 
 
@@ -112,7 +114,9 @@ class BendingMoment(Settings):
     region: Name
 
 
-Monitor = Annotated[Displacement | Reaction | PropForce | BendingMoment, Field(discriminator="kind")]
+Monitor = Annotated[
+    Displacement | Reaction | PropForce | BendingMoment, Field(discriminator="kind")
+]
 
 
 class Solver(Settings):
@@ -180,7 +184,9 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
         key = f"stages[{number}]"
         _among(f"{key}.release", stage.release, sorted(held), "displaced boundary")
         _among(f"{key}.displace", stage.displace, boundaries, "boundary")
-        _among(f"{key}.displace", [a for move in stage.displace.values() for a in move], axes, "axis")
+        _among(
+            f"{key}.displace", [a for move in stage.displace.values() for a in move], axes, "axis"
+        )
         _among(f"{key}.pressures", stage.pressures, boundaries, "boundary")
         _among(f"{key}.excavate", stage.excavate, regions, "region")
         _among(f"{key}.remove_props", stage.remove_props, sorted(props), "installed prop")

@@ -33,7 +33,10 @@ class Checkpoint:
     def save(self, summary: dict[str, Any], arrays: CellArrays) -> None:
         prefix = self.comm.bcast(uuid.uuid4().hex[:8])
         pieces = [f"{prefix}-{rank}.h5" for rank in range(self.comm.size)]
-        with failing_together(self.comm), PIECE.writing(self.folder / pieces[self.comm.rank]) as file:
+        with (
+            failing_together(self.comm),
+            PIECE.writing(self.folder / pieces[self.comm.rank]) as file,
+        ):
             for name, values in {"cells": self._numbers, **arrays}.items():
                 file.create_dataset(name, data=values, fletcher32=values.size > 0)
         with failing_together(self.comm):
@@ -56,7 +59,9 @@ class Checkpoint:
                     )
             for name in contents["pieces"]:
                 with PIECE.reading(self.folder / Path(name).name) as file:
-                    _, mine, theirs = np.intersect1d(self._numbers, file["cells"][:], return_indices=True)
+                    _, mine, theirs = np.intersect1d(
+                        self._numbers, file["cells"][:], return_indices=True
+                    )
                     for key in file.keys() - {"cells"}:
                         if key not in arrays:
                             arrays[key] = np.empty((len(self._numbers), *file[key].shape[1:]))
@@ -73,7 +78,10 @@ class Checkpoint:
                     self.folder.rmdir()
 
     def _delete_all_but(self, *names: str) -> None:
-        ours = ("[0-9a-f]" * 8 + "-*.h5", "." + "[0-9a-f]" * 32 + ".h5")  # pieces, and scratch files
+        ours = (
+            "[0-9a-f]" * 8 + "-*.h5",
+            "." + "[0-9a-f]" * 32 + ".h5",
+        )  # pieces, and scratch files
         for path in [path for pattern in ours for path in self.folder.glob(pattern)]:
             if path.name not in names:
                 path.unlink()

@@ -58,7 +58,9 @@ class Domain:
         self.mesh.topology.create_connectivity(self.dim - 1, self.dim)
         self.cell_count = self.mesh.topology.index_map(self.dim).size_local
         # Each cell's nodes, shaped (cells, nodes, dim).
-        self.nodes = self.mesh.geometry.x[self.mesh.geometry.dofmaps[0][: self.cell_count], : self.dim]
+        self.nodes = self.mesh.geometry.x[
+            self.mesh.geometry.dofmaps[0][: self.cell_count], : self.dim
+        ]
         self.low, self.high = self.bounds(np.ones(self.cell_count, dtype=bool))
         self.size = float(np.linalg.norm(self.high - self.low))
         self.tolerance = 1e-8 * self.size
@@ -102,7 +104,9 @@ class Domain:
                 inside &= (x[axis] >= low - slack) & (x[axis] <= high + slack)
         return inside
 
-    def _check_fit(self, key: str, box: Box, nodes: Float[np.ndarray, "entities nodes dim"]) -> None:
+    def _check_fit(
+        self, key: str, box: Box, nodes: Float[np.ndarray, "entities nodes dim"]
+    ) -> None:
         """A box that cuts through cells would load or dig another size than the user wrote."""
         x = nodes.transpose(2, 0, 1)
         whole = self._inside(box, x, self.tolerance).all(axis=1)

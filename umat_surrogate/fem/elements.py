@@ -9,7 +9,7 @@ from dolfinx import fem
 
 
 def _nodal_serendipity(cell: basix.CellType) -> Any:
-    """The 8-node quadrilateral or 20-node brick. Basix's own has moments on its edges, not nodes."""
+    """The 8-node quadrilateral or 20-node brick. Basix's own has edge moments, not nodes."""
     span = basix.create_element(
         basix.ElementFamily.serendipity,
         cell,

@@ -30,7 +30,9 @@ def _declaration(tag: str, arrays: dict[str, np.ndarray]) -> ElementTree.Element
     for name, values in arrays.items():
         components = str(values.shape[1] if values.ndim > 1 else 1)
         kind = values.dtype.name.title()
-        ElementTree.SubElement(element, "PDataArray", type=kind, Name=name, NumberOfComponents=components)
+        ElementTree.SubElement(
+            element, "PDataArray", type=kind, Name=name, NumberOfComponents=components
+        )
     return element
 
 
@@ -40,7 +42,12 @@ class FieldFiles:
         self.times: list[float] = []  # stages done, with the start at 0
         corners = basix.geometry(system.points.mesh.basix_cell())
         self._at_corners = fem.Expression(system.unknowns.function, corners)
-        self._corner_order = np.argsort(cpp.io.perm_vtk(system.points.mesh.topology.cell_type, len(corners)))
+        self._corner_order = np.argsort(
+            cpp.io.perm_vtk(system.points.mesh.topology.cell_type, len(corners))
+        )
+
+    def frame_path(self, number: int) -> Path:
+        return self.folder / "fields" / f"{number:04d}.pvtu"
 
     def _cell_fields(self, present: Bool[np.ndarray, " cells"]) -> dict[str, np.ndarray]:
         points = self.system.points
@@ -52,7 +59,9 @@ class FieldFiles:
         for name, values in sorted(fields.items()):
             cells = values.reshape(-1, points.per_cell, *values.shape[1:])[present]
             # One point outside the training data is enough to flag its cell.
-            mean = cells.max(axis=1) if name == "range" else np.einsum("cp,cp...->c...", shares, cells)
+            mean = (
+                cells.max(axis=1) if name == "range" else np.einsum("cp,cp...->c...", shares, cells)
+            )
             means[name] = (mean[:, _VTK_TENSOR_ORDER] if mean.ndim > 1 else mean).astype(np.float32)
         return means
 
@@ -66,7 +75,7 @@ class FieldFiles:
         displacement[cells, : mesh.geometry.dim] = at_corners
         fields, name = self._cell_fields(present), mesh.topology.cell_name()
 
-        frame = self.folder / "fields" / f"{len(self.times):04d}.pvtu"
+        frame = self.frame_path(len(self.times))
         with failing_together(self.comm):
             if len(cells):
                 piece = meshio.Mesh(

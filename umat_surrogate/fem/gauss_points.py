@@ -53,13 +53,17 @@ class GaussPoints:
         self.hypothesis, self.components = hypothesis, kinematics.STRAINED[hypothesis]
         if degree is None:
             order = space.ufl_element().embedded_superdegree
-            degree = max(2 * (order - mesh.ufl_cell().is_simplex), 1 + (hypothesis == "axisymmetric"))
+            degree = max(
+                2 * (order - mesh.ufl_cell().is_simplex), 1 + (hypothesis == "axisymmetric")
+            )
         self.degree = degree
         self.dx = ufl.Measure("dx", domain=mesh, metadata={"quadrature_degree": degree})
         self.thickness = kinematics.thickness(hypothesis, mesh)
         self._reference, weights = basix.make_quadrature(mesh.basix_cell(), degree)
         self.per_cell = len(weights)
-        self.cells = np.arange(mesh.topology.index_map(mesh.topology.dim).size_local, dtype=np.int32)
+        self.cells = np.arange(
+            mesh.topology.index_map(mesh.topology.dim).size_local, dtype=np.int32
+        )
         self.count = len(self.cells) * self.per_cell
 
         size = len(self.components)

@@ -51,7 +51,9 @@ class Ground:
             weights[soils == index] = soil.unit_weight
             if self.domain.anywhere(wet & (soils == index)):
                 if soil.saturated_unit_weight is None:
-                    raise InputError(f"materials.{name}: under water it needs saturated_unit_weight.")
+                    raise InputError(
+                        f"materials.{name}: under water it needs saturated_unit_weight."
+                    )
                 weights[wet & (soils == index)] = soil.saturated_unit_weight - WATER_WEIGHT
         return site.weight_factor * weights
 

@@ -69,7 +69,9 @@ class Stiffness:
         self._solver.setOptionsPrefix(prefix)
         self._solver.setOperators(self._matrix)
         # Users' own PETSC_OPTIONS win. Ours stay until the nested solvers have read them.
-        self._defaults = {prefix + k: v for k, v in _options(unknowns, multigrid, symmetric).items()}
+        self._defaults = {
+            prefix + k: v for k, v in _options(unknowns, multigrid, symmetric).items()
+        }
 
     def _orthonormal(self, motions: list[Vector]) -> Any:
         basis: list[Any] = []
@@ -114,7 +116,9 @@ class Stiffness:
         self._solver.solve(self._load, self._solution)
         reason = self._solver.getConvergedReason()
         usable = reason > 0 or reason == PETSc.KSP.ConvergedReason.DIVERGED_MAX_IT
-        return self._solution.array.copy() if usable and np.isfinite(self._solution.norm()) else None
+        return (
+            self._solution.array.copy() if usable and np.isfinite(self._solution.norm()) else None
+        )
 
     def sweep(self, load: Vector) -> Vector:
         """One back-substitution, or one multigrid cycle, which never overshoots the solution."""

@@ -14,8 +14,16 @@ def constraints(case: Case, site: Site, unknowns: Unknowns) -> tuple[Mask, Vecto
     """The unknowns that are fixed during the stage, and how far they move in it."""
     stage, domain = site.stage, unknowns.domain
     present = unknowns.in_cells(site.present)
-    fixed, motion, mover = np.zeros_like(present), unknowns.zeros(), np.full(unknowns.count, "", object)
-    holds = [(f"supports.{name}", name, axis, 0.0) for name, axes in case.supports.items() for axis in axes]
+    fixed, motion, mover = (
+        np.zeros_like(present),
+        unknowns.zeros(),
+        np.full(unknowns.count, "", object),
+    )
+    holds = [
+        (f"supports.{name}", name, axis, 0.0)
+        for name, axes in case.supports.items()
+        for axis in axes
+    ]
     holds += [
         (f"displace.{name}", name, axis, stage.displace.get(name, {}).get(axis, 0.0))
         for name, axes in site.held.items()
@@ -23,7 +31,9 @@ def constraints(case: Case, site: Site, unknowns: Unknowns) -> tuple[Mask, Vecto
     ]
     for key, name, axis, distance in holds:
         rows = unknowns.on_boundary(name, AXES.index(axis)) & present
-        if clashes := unknowns.comm.allreduce(list(set(mover[rows & fixed & (motion != distance)]))):
+        if clashes := unknowns.comm.allreduce(
+            list(set(mover[rows & fixed & (motion != distance)]))
+        ):
             raise InputError(
                 f"In the stage '{stage.name}', {key} and {clashes[0]} give a node two different "
                 f"displacements in {axis}."

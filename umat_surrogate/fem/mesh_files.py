@@ -105,7 +105,9 @@ def read_mesh(
         return np.ascontiguousarray(entities[:, order], dtype=np.int64)
 
     element = basix.ufl.element("Lagrange", name, degree, shape=(dim,))
-    grid = mesh.create_mesh(comm, in_dolfinx_order(cells, dim), ufl.Mesh(element), nodes.astype(float))
+    grid = mesh.create_mesh(
+        comm, in_dolfinx_order(cells, dim), ufl.Mesh(element), nodes.astype(float)
+    )
     grid.topology.create_connectivity(dim - 1, dim)
     named: dict[int, dict[str, Entities]] = {dim: {}, dim - 1: {}}
     for (entity_dim, label), entities in groups.items():

@@ -27,7 +27,9 @@ def _search_line(system: Equilibrium, start: Balance, direction: Vector) -> Bala
     return found
 
 
-def newton(system: Equilibrium, guess: Vector, progress: float, tolerance: float) -> tuple[bool, int]:
+def newton(
+    system: Equilibrium, guess: Vector, progress: float, tolerance: float
+) -> tuple[bool, int]:
     """Commit the increment to `progress` if it converges. Returns that, and the iterations."""
     loading, near_enough = system.loading, NEAR_ENOUGH * tolerance
     goal = near_enough if system.multigrid else min(EXACT, near_enough)

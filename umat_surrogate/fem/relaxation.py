@@ -18,6 +18,8 @@ MOMENTUM = 0.97  # β; nearer to 1 it rings, which shakes the sand and lowers th
 REFRESH_PASSES = 200
 UNBALANCE_AIM = 0.7  # of the tolerance
 LOST_POWER_AIM = 0.01
+LARGEST_OVERLOAD = 0.002
+AT_REST = 0.01  # of the tolerance
 STEERING = 0.01  # the most that ln h changes in a pass; it must be slower than 1 − β
 STALLED_PASSES = 5000  # with no progress to speak of
 RUNAWAY = 0.1  # the displacement in one step, as a share of the mesh's size, that is a collapse
@@ -33,12 +35,14 @@ class Relaxation:
         """Come to rest. The next call starts afresh."""
         self._velocity, self._speed = self.system.unknowns.zeros(), 0.0
         self._age, self._powers = REFRESH_PASSES, np.zeros(2)
+        self._holding, self._last_power = False, 0.0
 
     def advance(self, goal: float, between_passes: Callable[[], None]) -> int:
         """Load until the progress is `goal`, and settle there. Returns the number of passes."""
         system, passes = self.system, 0
         origin, marked = system.displacement.copy(), (system.now.progress, 0)
-        while passes == 0 or system.now.progress < goal or self._unsettled():
+        self._load_driven = not system.unknowns.norm(system.loading.motion)
+        while passes == 0 or system.now.progress < goal or not self._settled():
             try:
                 self._pass(goal)
             except InputError as error:
@@ -58,8 +62,17 @@ class Relaxation:
                     )
         return passes
 
-    def _unsettled(self) -> bool:
-        return not self.system.now.unbalance <= self.solver.tolerance
+    def _settled(self) -> bool:
+        """A small residual is not enough under dead loads: it can still be driving a collapse.
+
+        The share of the loads' power that goes into the residual is then the overload.
+        """
+        share = self.system.now.unbalance / self.solver.tolerance
+        at_rest = share <= AT_REST or (self._holding and self._lost_power() <= LARGEST_OVERLOAD)
+        return share <= 1 and (at_rest or not self._load_driven)
+
+    def _lost_power(self) -> float:
+        return abs(self._powers[0]) / (abs(self._powers[1]) + 1e-300)
 
     def _pass(self, goal: float) -> None:
         system, now = self.system, self.system.now
@@ -67,8 +80,11 @@ class Relaxation:
             self._response, self._age = system.elastic_response(), 0
         self._age += 1
         room = goal - now.progress
-        if room == 0:  # hold the load, and let the soil run on
-            self._velocity, self._speed = self._velocity - self._speed * self._response, 0.0
+        # While the load is held, soil that coasted on would unload itself. So it is stopped at
+        # first, and again whenever it moves against the force on it.
+        if room == 0 and (not self._holding or self._last_power < 0):
+            self._velocity, self._speed = system.unknowns.zeros(), 0.0
+        self._holding = room == 0
         push = (1 - MOMENTUM) * self.rate * (room > 0)
         correction = np.where(system.loading.fixed, 0, system.elastic.sweep(now.residual))
         self._velocity = MOMENTUM * self._velocity + correction + push * self._response
@@ -85,8 +101,10 @@ class Relaxation:
         applied = now.forces + now.residual - loading.first_forces
         powers = self.system.unknowns.sums(now.residual @ self._velocity, applied @ self._velocity)
         self._powers = MOMENTUM * self._powers + powers
-        lost = abs(self._powers[0]) / (abs(self._powers[1]) + 1e-300)
+        self._last_power = powers[0]
+        if self._holding and self._load_driven:
+            return
         unbalance = now.unbalance / (UNBALANCE_AIM * self.solver.tolerance)
-        haste = max(unbalance, lost / LOST_POWER_AIM) / self.solver.rate
+        haste = max(unbalance, self._lost_power() / LOST_POWER_AIM) / self.solver.rate
         self.rate *= np.exp(-STEERING * np.clip(np.log(haste + 1e-300), -1, 1))
         self.rate = float(np.clip(self.rate, 1e-4 * self.step, 0.1 * self.step * self.solver.rate))

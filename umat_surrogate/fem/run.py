@@ -21,6 +21,7 @@ from umat_surrogate.fem.monitors import moment_profile
 from umat_surrogate.fem.stepping import Pace, Stepper
 
 COLLAPSE_PRECISION = 2e-3  # relative, of the progress at collapse
+RESULTS = ("history.csv", "history.png", "shear_strain.png", "fields.pvd", "fields/[0-9][0-9][0-9][0-9][-.]*")
 Report = Callable[[int, int, str], None]
 
 
@@ -58,6 +59,7 @@ class Run:
         else:
             self._begin_stage(0)
             self.checkpoint.discard()
+            self._clear_results()
         with _signals_noted() as self._signals:
             try:
                 self._finish_stage()
@@ -73,35 +75,70 @@ class Run:
                 ) from None
         self.checkpoint.discard()
 
+    def _clear_results(self) -> None:
+        """An earlier run's files must not pass for this one's."""
+        with failing_together(self.comm):
+            for pattern in RESULTS if self.comm.rank == 0 else ():
+                for path in self.folder.glob(pattern):
+                    path.unlink()
+
     def _begin_stage(self, number: int) -> None:
         self.analysis.begin_stage(number)
         self.stage, self.steps_done = number, 0
-        self.stepper = Stepper(self.system, self.case.solver, self.sites[number].stage.steps)
+        self._start_stepping()
+
+    def _start_stepping(self) -> None:
+        self.stepper = Stepper(self.system, self.case.solver, self.sites[self.stage].stage.steps)
 
     def _finish_stage(self) -> None:
         stage = self.sites[self.stage].stage
         if self.steps_done == 0 and self.analysis.is_idle():
             self.steps_done = stage.steps
             self._record("none", 0)
-        while self.steps_done < stage.steps and not self.collapsed:
+        while self.steps_done < stage.steps:
             goal = (self.steps_done + 1) / stage.steps
-            try:
-                method, iterations = self.stepper.advance(goal, self._pause)
-            except ConvergenceError:
-                if not stage.until_collapse:
-                    raise
-                self.collapsed = True
-                break
+            if not stage.until_collapse:
+                outcome = self.stepper.advance(goal, self._pause)
+            elif (attempt := self._attempt(goal)) is None:
+                self._close_in_on_collapse(goal)
+                return
+            else:
+                outcome = attempt
             self.steps_done += 1
-            self._record(method, iterations)
+            self._record(*outcome)
             self._pause()
 
-    def _record(self, method: str, iterations: int) -> None:
+    def _attempt(self, goal: float) -> tuple[str, int] | None:
+        """Advance, or else go back to the last equilibrium."""
+        progress, snapshot = self.system.now.progress, self.analysis.snapshot()
+        try:
+            # No pauses, since a collapsing state must not be saved.
+            return self.stepper.advance(goal, lambda: None)
+        except ConvergenceError:
+            self.analysis.restore(self.stage, progress, snapshot)
+            self._start_stepping()
+            return None
+
+    def _close_in_on_collapse(self, too_far: float) -> None:
+        while too_far - (carried := self.system.now.progress) > COLLAPSE_PRECISION * max(too_far, 0.01):
+            goal = (carried + too_far) / 2
+            if outcome := self._attempt(goal):
+                self._record(*outcome, with_frame=False)
+            else:
+                too_far = goal
+            self._pause()
+        self.collapsed = True
+        if self.files.times[-1] < self.stage - 1 + carried:
+            self._write_fields(self.stage - 1 + carried)
+
+    def _record(self, method: str, iterations: int, with_frame: bool = True) -> None:
         site, now = self.sites[self.stage], self.system.now
         steps, frames = site.stage.steps, self.case.output.frames
         is_last = self.steps_done == steps
         self.farthest = np.fmax(self.farthest, self.analysis.points.fields().get("range", 0))
-        if self.stage == 0:  # the ground's past is no result, and its displacement counts for nothing
+        if (
+            self.stage == 0
+        ):  # the ground's past is no result, and its displacement counts for nothing
             if not is_last:
                 return
             self.system.displacement[:], self.analysis.points.total_strain[:] = 0, 0
@@ -119,7 +156,8 @@ class Run:
             }
         )
         self._write("history.csv", {k: [row[k] for row in self.history] for k in self.history[0]})
-        if is_last or self.steps_done * frames // steps > (self.steps_done - 1) * frames // steps:
+        frame_due = self.steps_done * frames // steps > (self.steps_done - 1) * frames // steps
+        if with_frame and (is_last or frame_due):
             self._write_fields(self.stage - 1 + self.history[-1]["progress"])
         for watcher in self.watchers:
             watcher()
@@ -178,7 +216,7 @@ class Run:
         self.history, self.files.times = summary["history"], summary["times"]
         self.analysis.restore(self.stage, summary["progress"], arrays)
         self.farthest = arrays["farthest"].ravel()
-        self.stepper = Stepper(self.system, self.case.solver, self.sites[self.stage].stage.steps)
+        self._start_stepping()
         self.stepper.pace = Pace(**summary["pace"])
         if "trend" in arrays:
             self.stepper.trend = self.analysis.unknowns.from_cells(arrays["trend"])

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem.case import Case, Prop, Stage
+from umat_surrogate.fem.case import Axis, Case, Prop, Stage
 from umat_surrogate.fem.domain import Domain
 
 EMPTY = -1
@@ -17,7 +17,7 @@ class Site:
     stage: Stage  # that led to it
     soils: Int[np.ndarray, " cells"]  # each cell's place among the case's materials, or EMPTY
     placed: Bool[np.ndarray, " cells"]  # cells that got their material in this stage
-    held: dict[str, tuple[str, ...]]  # the axes of each displaced boundary
+    held: dict[str, tuple[Axis, ...]]  # the axes of each displaced boundary
     pressures: dict[str, float]
     props: dict[str, Prop]
     water_level: float
@@ -68,5 +68,7 @@ def plan_sites(case: Case, domain: Domain) -> list[Site]:
         if not domain.anywhere(sites[-1].present):
             raise InputError(f"After the stage '{stage.name}' no material is left.")
     if domain.anywhere(~np.any([site.present for site in sites], axis=0)):
-        raise InputError("start.materials: some cells never get a material. `all` names every cell.")
+        raise InputError(
+            "start.materials: some cells never get a material. `all` names every cell."
+        )
     return sites[1:]

@@ -22,7 +22,10 @@ class Unknowns:
         self.domain, self.comm, self.dim = domain, domain.comm, domain.dim
         self.space, self.quadrature_degree = displacement_space(domain.mesh)
         index_map = self.space.dofmap.index_map
-        self.count, self.global_count = self.dim * index_map.size_local, self.dim * index_map.size_global
+        self.count, self.global_count = (
+            self.dim * index_map.size_local,
+            self.dim * index_map.size_global,
+        )
         self.x = self.space.tabulate_dof_coordinates()[: index_map.size_local, : self.dim]
         self.function = fem.Function(self.space)
         self._sum = fem.Function(self.space).x
@@ -76,7 +79,9 @@ class Unknowns:
         if self.sums(found.sum())[0] != 1:
             own = [(distances.min(), self.x[distances.argmin()].tolist())] if len(self.x) else []
             nearest = np.round(min(self.comm.allreduce(own))[1], 7).tolist()
-            raise InputError(f"{key}: there must be just one node at {point}. The nearest is {nearest}.")
+            raise InputError(
+                f"{key}: there must be just one node at {point}. The nearest is {nearest}."
+            )
         return found.ravel()
 
     def unit_pressure(self, name: str, present: Bool[np.ndarray, " cells"]) -> Vector:

@@ -82,7 +82,7 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
     # Errors over a window are judged against the strain in it, so small strains count too.
     for lag in (1, 4):
         clock = _change(travelled, lag) / elastic_strain
-        scale = 0.002 + 0.06 * clock / (1 + clock)
+        scale = 0.0005 + 0.06 * clock / (1 + clock)
         squared = (_change(ratio_error, lag) ** 2).sum(1) / scale**2
         terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
     for lag, share in ((1, 0.15), (4, 0.1), (16, 0.06), (64, 0.04), (len(solid), 0.03)):

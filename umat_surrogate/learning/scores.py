@@ -14,7 +14,14 @@ from umat_surrogate.element.driver import History, PointDriver
 from umat_surrogate.materials.material import Material
 from umat_surrogate.mechanics.loading import PRESSURE_CONTROL, Increment
 from umat_surrogate.mechanics.programmes import Programme, StandardTest
-from umat_surrogate.mechanics.tensors import DEVIATOR_BASIS, DUAL_BASIS, IDENTITY, pressure
+from umat_surrogate.mechanics.tensors import (
+    DEVIATOR_BASIS,
+    DUAL_BASIS,
+    IDENTITY,
+    Voigt,
+    pressure,
+    triaxial_stress,
+)
 
 Curve = Float[np.ndarray, " records"]
 Curves = Float[np.ndarray, "runs records"]
@@ -25,7 +32,7 @@ def rms(values: np.ndarray) -> float:
 
 
 def replay(material: Material, sequence: Sequence) -> History:
-    """Follow a sequence's shear strain and pressure, which leaves its shear stress and volume blind."""
+    """Follow a sequence's shear strain and pressure. Shear stress and volume are then blind."""
     stress, e = sequence.stress[:1], sequence.void_ratio[0]
     start = material.initial_state(stress, e, uniformity=sequence.uniformity)
     deviators = sequence.strain @ DEVIATOR_BASIS.T @ DUAL_BASIS
@@ -77,11 +84,20 @@ class Ensemble:
     def stress(self) -> Float[np.ndarray, "runs records 6"]:
         return np.array([run.stress for run in self.runs])
 
+    @property
+    def starting_stress(self) -> Voigt:
+        """The stress that the packings were meant to start from."""
+        conditions = self.runs[0].about["conditions"]
+        axial = 3 * conditions["pressure"] / (1 + 2 * conditions["stress_ratio"])
+        return triaxial_stress(axial, conditions["stress_ratio"] * axial)
+
+    @property
+    def void_ratio(self) -> float:
+        return float(np.mean([run.void_ratio[0] for run in self.runs]))
+
     def predict(self, material: Material) -> History:
-        """From the packings' mean starting state."""
-        stress = self.stress[:, 0].mean(axis=0)
-        void_ratio = np.mean([run.void_ratio[0] for run in self.runs])
-        start = material.initial_state([stress], void_ratio, uniformity=self.runs[0].uniformity)
+        stress = self.starting_stress
+        start = material.initial_state([stress], self.void_ratio, self.runs[0].uniformity)
         history = PointDriver(material, start).run(self.programme.legs(stress))
         return completed(history, f"{self.group}, {self.test}")
 
@@ -91,12 +107,16 @@ def split_ensembles(sequences: list[Sequence]) -> tuple[list[Ensemble], list[Seq
     repeats = defaultdict(list)
     for sequence in sequences:
         about = sequence.about
-        repeats[about.get("group"), about.get("test"), repr(about.get("conditions"))].append(sequence)
+        repeats[about.get("group"), about.get("test"), repr(about.get("conditions"))].append(
+            sequence
+        )
     ensembles, others = [], []
     for (group, test, _), runs in repeats.items():
         settings = runs[0].about.get("programme", {})
         # A test that turns at a stress has its records in different places in each run.
-        is_standard = settings.get("kind", "random") != "random" and not settings.get("stress_amplitude")
+        is_standard = settings.get("kind", "random") != "random" and not settings.get(
+            "stress_amplitude"
+        )
         if is_standard and len(runs) > 1 and len({len(run) for run in runs}) == 1:
             programme: StandardTest = TypeAdapter(Programme).validate_python(settings)
             ensembles.append(Ensemble(str(group), str(test), programme, runs))

@@ -38,7 +38,7 @@ class TrainingRecipe(Settings):
     steps: int = Field(20_000, ge=1)
     batch: int = Field(32, ge=1, le=4096)
     learning_rate: PositiveFloat = 6e-3
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(0.05, ge=0)
 
 
 def split_by_packing(
@@ -48,7 +48,9 @@ def split_by_packing(
     that is fine-tuned or retrained on more data never trains on what was held out before."""
 
     def is_held_out(sequence: Sequence) -> bool:
-        return int.from_bytes(hashlib.sha256(sequence.packing.encode()).digest()[:4]) < share * 2**32
+        return (
+            int.from_bytes(hashlib.sha256(sequence.packing.encode()).digest()[:4]) < share * 2**32
+        )
 
     return [s for s in sequences if not is_held_out(s)], [s for s in sequences if is_held_out(s)]
 
@@ -65,7 +67,9 @@ def _batches(paths: PathSet, size: int, seed: int) -> Callable[[int], Paths]:
     def batch_at(step: int) -> Paths:
         rng = np.random.default_rng([seed, 1, step])
         chosen = rng.choice(len(paths), min(size, len(paths)), replace=False)
-        return jax.tree.map(lambda rows: np.moveaxis(rows[chosen], 0, -1), cut(step // STEPS_PER_CUT))
+        return jax.tree.map(
+            lambda rows: np.moveaxis(rows[chosen], 0, -1), cut(step // STEPS_PER_CUT)
+        )
 
     return batch_at
 
@@ -142,7 +146,9 @@ def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Mo
     )
     cell = build_cell(recipe.cell, scales, recipe.width, weights)
     every_path = jax.tree.map(lambda x: np.moveaxis(x, 0, -1), paths.cut(np.random.default_rng(0)))
-    model = Model(recipe.cell, recipe.width, scales, weights, training_range(cell, every_path), about)
+    model = Model(
+        recipe.cell, recipe.width, scales, weights, training_range(cell, every_path), about
+    )
     model = replace(model, about=about | {"errors": _test_errors(model, held_out, tests)})
     write_model(recipe.output, model)
     checkpoint.path.unlink()

@@ -1,5 +1,6 @@
 """A material as a settings file names it: a trained model, or a table with a `kind`."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
@@ -21,9 +22,8 @@ class Trained(Settings):
 def _name_means_a_model(law: Any, info: ValidationInfo) -> Any:
     if not isinstance(law, str):
         return law
-    folder = (info.context or {}).get("folder")
-    is_path = folder is not None and law not in shipped_models()
-    return {"kind": "trained", "model": str(folder / law) if is_path else law}
+    folder = (info.context or {}).get("folder", Path())
+    return {"kind": "trained", "model": law if law in shipped_models() else str(folder / law)}
 
 
 LawChoice = Annotated[

@@ -45,7 +45,9 @@ class ElasticLaw(Law):
 
 
 def _matrices(stress: Stresses) -> Matrices:
-    return jnp.stack([jnp.stack([stress[k] for k in row]) for row in ((0, 3, 4), (3, 1, 5), (4, 5, 2))])
+    return jnp.stack(
+        [jnp.stack([stress[k] for k in row]) for row in ((0, 3, 4), (3, 1, 5), (4, 5, 2))]
+    )
 
 
 def _product(a: Matrices, b: Matrices) -> Matrices:
@@ -63,7 +65,11 @@ def _principal_axes(matrix: Matrices) -> Matrices:
         tan = shear / (half_gap + jnp.where(half_gap < 0, -radius, radius))
         cos = jax.lax.rsqrt(1 + tan**2)
         sin = tan * cos
-        diagonal[i], diagonal[j], off[i, j] = diagonal[i] - tan * shear, diagonal[j] + tan * shear, zero
+        diagonal[i], diagonal[j], off[i, j] = (
+            diagonal[i] - tan * shear,
+            diagonal[j] + tan * shear,
+            zero,
+        )
         ik, jk = ((min(n, 3 - i - j), max(n, 3 - i - j)) for n in (i, j))
         off[ik], off[jk] = cos * off[ik] - sin * off[jk], sin * off[ik] + cos * off[jk]
         axes[i], axes[j] = cos * axes[i] - sin * axes[j], sin * axes[i] + cos * axes[j]

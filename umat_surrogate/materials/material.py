@@ -72,7 +72,9 @@ def six_columns(values: ArrayLike, name: str) -> Float[np.ndarray, "points 6"]:
 def per_point(values: ArrayLike, name: str, count: int) -> Float[np.ndarray, " points"]:
     array = _numbers(values, name)
     if array.shape not in ((), (count,)):
-        raise InputError(f"{name} must be a number or have the shape ({count},), not {array.shape}.")
+        raise InputError(
+            f"{name} must be a number or have the shape ({count},), not {array.shape}."
+        )
     array = np.broadcast_to(array, count)
     refuse(~np.isfinite(array), f"{name} is {{}}, which is not finite", array)
     return array
@@ -88,7 +90,10 @@ class Material(ABC):
 
     @abstractmethod
     def initial_state(
-        self, stress: ArrayLike, void_ratio: ArrayLike | None = None, uniformity: ArrayLike | None = None
+        self,
+        stress: ArrayLike,
+        void_ratio: ArrayLike | None = None,
+        uniformity: ArrayLike | None = None,
     ) -> State:
         """The state of points that start from `stress`, shaped (n, 6)."""
 

@@ -76,7 +76,9 @@ def shipped_models() -> list[str]:
 
 
 def read_model(name_or_path: str | Path) -> Model:
-    path = SHIPPED / f"{name_or_path}.h5" if name_or_path in shipped_models() else Path(name_or_path)
+    path = (
+        SHIPPED / f"{name_or_path}.h5" if name_or_path in shipped_models() else Path(name_or_path)
+    )
     if not path.is_file():
         raise InputError(
             f"Unknown model '{name_or_path}'. It is not a file, and the shipped models are: "
@@ -98,7 +100,9 @@ def read_model(name_or_path: str | Path) -> Model:
             scales=Scales(**scales | {"log_volume": tuple(scales["log_volume"])}),
             weights=weights,
             range=TrainingRange(
-                *(tuple(limits[key]) for key in ("pressure", "uniformity", "looseness")),
+                pressure=tuple(limits["pressure"]),
+                uniformity=tuple(limits["uniformity"]),
+                looseness=tuple(limits["looseness"]),
                 faces=np.array(limits["faces"], dtype=float),
                 centres=np.array(limits["centres"], dtype=float),
             ),

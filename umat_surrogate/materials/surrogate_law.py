@@ -1,23 +1,20 @@
 """A trained cell as a stress update: strain in, stress out, in substeps.
 
-Each substep takes its gates at its own middle, which it predicts with the gates of the substep
+Each substep takes its gates at its own middle, which it predicts from the gates of the substeps
 before. That is second order for one evaluation of the network. Substep sizes depend on the state
 and on the increment's direction, and the last is the remainder, so the stress is continuous in
 the increment.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import Gates
 from umat_surrogate.cells.clock import Shear, advance, elastic_change
 from umat_surrogate.cells.memory import (
-    SCALARS,
-    TENSORS,
     Deviator,
     Memory,
     Scalar,
@@ -37,48 +34,30 @@ from umat_surrogate.mechanics.tensors import (
     IDENTITY,
     SHEAR_STIFFNESS,
 )
-from umat_surrogate.native.law import Carry, Law, States, Strains
+from umat_surrogate.native.law import Carry, Law, States, Strains, pack, unpack
 
-FIRST_SUBSTEP = 0.04  # on the strain clock; it has no substep before it, so it is first order
-HEAD_START = 0.1  # on the strain clock: a substep is GROWTH times this plus the distance so far
+FIRST_SUBSTEP = 0.03  # on the strain clock; it has no substep before it, so it is first order
+HEAD_START = 0.07  # on the strain clock: a substep is GROWTH times this plus the distance so far
 GROWTH = 0.7
 LARGEST_SUBSTEP = 2e-3  # in strain
-LARGEST_ELASTIC_CHANGE = 0.3  # as a share of the elastic volume
-SMALLEST_GROWTH = 0.04  # a substep is at least this share of the distance so far, so they end
+LARGEST_ELASTIC_CHANGE = 0.3  # Δw, as a share of w
+LARGEST_ELASTIC_BEND = 0.003  # the second difference of w, as a share of w
+SMALLEST_GROWTH = 0.02  # a substep is at least this share of the distance so far, so they end
 VOLUME_WEIGHT = 0.3
+FORESIGHT = 0.6  # how much of the gates' trend is extrapolated; all of it can oscillate
 
 
 class Progress(NamedTuple):
     remaining: Scalar  # share of the increment
     share: Scalar  # of the next substep
+    spacing: Scalar  # from where the gates were last taken to where they are next
     shear: Shear  # of the whole increment
     compaction: Scalar  # Δεv of the whole increment
     direction: Deviator
     memory: Memory
     middle: Memory  # where the next substep takes its gates
+    gates: Gates  # of the last substep
     moduli: Float[Array, "2 batch"]  # elastic K and G, for a zero increment
-
-
-Tree = TypeVar("Tree")
-_MEMORY_SHAPES = Memory(np.empty((TENSORS, 5)), np.empty(SCALARS), *np.empty(4))  # type: ignore[arg-type]
-
-
-def _pack(tree: object) -> Float[Array, "rows batch"]:
-    leaves = jax.tree.leaves(tree)
-    return jnp.concatenate([x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1]) for x in leaves])
-
-
-def _unpack(rows: Float[Array, "rows batch"], shapes: Tree) -> Tree:
-    blanks, structure = jax.tree.flatten(shapes)
-    parts = jnp.split(rows, np.cumsum([np.size(blank) for blank in blanks])[:-1])
-    leaves = [x.reshape(*np.shape(b), rows.shape[-1]) for x, b in zip(parts, blanks, strict=True)]
-    return jax.tree.unflatten(structure, leaves)
-
-
-def _progress(carry: Carry) -> Progress:
-    one, deviator, memory = np.empty(()), np.empty(5), _MEMORY_SHAPES
-    shapes = one, one, Shear(deviator, one), one, deviator, memory, memory, np.empty(2)  # type: ignore[arg-type]
-    return _unpack(carry, Progress(*shapes))  # type: ignore[arg-type]
 
 
 def _size(shear_squared: Scalar, compaction: Scalar) -> Scalar:
@@ -91,70 +70,93 @@ class SurrogateLaw(Law):
     def __init__(self, model: Model) -> None:
         self.cell = build_cell(model.cell, model.scales, model.width, model.weights)
         self.scales, self.range = model.scales, model.range
+        one, deviator = jnp.ones(1), jnp.ones((5, 1))
+        self._memory = jax.eval_shape(self.cell.start, one, deviator, one, one)
+        self._gates = jax.eval_shape(lambda memory: self.cell(memory, deviator), self._memory)
+        state = jax.eval_shape(self.start, jnp.ones((self.start_size, 1)))
+        self._progress = jax.eval_shape(self._begin, state, jnp.ones((6, 1)))
 
     def start(self, given: Float[Array, "8 batch"]) -> States:
         stress, void_ratio, uniformity = given[:6], given[6], given[7]
         pressure = -stress[:3].sum(axis=0) / 3
         ratio = -jnp.matmul(DUAL_BASIS, stress) / (pressure + self.scales.tension)
         grading = jnp.log(uniformity / self.scales.uniformity)
-        return _pack((stress, self.cell.start(pressure, ratio, jnp.log(1 + void_ratio), grading)))
+        return pack((stress, self.cell.start(pressure, ratio, jnp.log(1 + void_ratio), grading)))
 
     def _elastic_strain(self, memory: Memory) -> Scalar:
         return self.scales.elastic_strain * stiffness_level(memory.elastic_volume, self.scales)
 
     def begin(self, state: States, strain: Strains) -> Carry:
-        memory = _unpack(state[6:], _MEMORY_SHAPES)
+        return pack(self._begin(state, strain))
+
+    def _begin(self, state: States, strain: Strains) -> Progress:
+        memory = unpack(state[6:], self._memory)
         deviator, compaction = -jnp.matmul(DEVIATOR_BASIS, strain), -strain[:3].sum(axis=0)
         squared = inner(deviator, deviator)
         # Round-off in an isotropic increment is not a direction.
         sheared = squared > 1e-24 * compaction**2 + 1e-200
         length = jnp.sqrt(jnp.where(sheared, squared, 1.0))
         first = FIRST_SUBSTEP * self._elastic_strain(memory) / _size(squared, compaction)
-        return _pack(
-            Progress(
-                remaining=jnp.ones_like(length),
-                share=jnp.minimum(first, 1.0),
-                shear=Shear(deviator, jnp.where(sheared, length, 0.0)),
-                compaction=compaction,
-                direction=deviator * jnp.where(sheared, 1 / length, 0.0),
-                memory=memory,
-                middle=memory,
-                moduli=jnp.zeros((2, *length.shape)),
-            )
+        ones = jnp.ones_like(length)
+        return Progress(
+            remaining=ones,
+            share=jnp.minimum(first, 1.0),
+            spacing=ones,
+            shear=Shear(deviator, jnp.where(sheared, length, 0.0)),
+            compaction=compaction,
+            direction=deviator * jnp.where(sheared, 1 / length, 0.0),
+            memory=memory,
+            middle=memory,
+            gates=jax.tree.map(lambda blank: jnp.ones(blank.shape) * ones, self._gates),
+            moduli=jnp.stack([ones, ones]),
         )
 
     def substep(self, carry: Carry) -> Carry:
-        now = _progress(carry)
+        now = unpack(carry, self._progress)
+        is_first, remaining = now.remaining == 1, now.remaining - now.share
+
+        def change(gates: Gates) -> Scalar:
+            return elastic_change(gates, now.shear, now.compaction)
+
+        def advanced(memory: Memory, gates: Gates, share: Scalar) -> Memory:
+            return advance(memory, gates, now.shear.part(share), share * change(gates), self.scales)
+
         gates = self.cell(now.middle, now.direction)
-        whole_change = elastic_change(gates, now.shear, now.compaction)
+        memory = advanced(now.memory, gates, now.share)
 
-        def advanced(memory: Memory, share: Scalar) -> Memory:
-            return advance(memory, gates, now.shear.part(share), share * whole_change, self.scales)
-
-        memory, remaining = advanced(now.memory, now.share), now.remaining - now.share
-        share = self._next_share(now, memory, 1 - remaining, whole_change)
+        per_spacing = jnp.where(is_first, 0.0, 1 / (now.spacing + 1e-30))
+        bend = jnp.abs(change(gates) - change(now.gates)) * per_spacing
+        share = self._next_share(now, memory, 1 - remaining, change(gates), bend)
         share = jnp.where(share < remaining, share, remaining)
-        # The cell is first read at the start, and is then given no direction if there is no strain.
-        moduli = jnp.where(now.remaining == 1, self._moduli(now.memory, gates), now.moduli)
-        return _pack(
+        behind = jnp.where(is_first, now.share, now.share / 2)
+        reach = FORESIGHT * jnp.minimum((behind + share / 4) * per_spacing, 1.5)
+        foreseen = jax.tree.map(lambda new, old: new + reach * (new - old), gates, now.gates)
+        # The first gates are taken at the start, with no direction if there is no strain.
+        moduli = jnp.where(is_first, self._moduli(now.memory, gates), now.moduli)
+        return pack(
             now._replace(
                 remaining=remaining,
                 share=share,
+                spacing=behind + share / 2,
                 memory=memory,
-                middle=advanced(memory, share / 2),
+                middle=advanced(memory, foreseen, share / 2),
+                gates=gates,
                 moduli=jax.lax.stop_gradient(moduli),
             )
         )
 
-    def _next_share(self, now: Progress, memory: Memory, done: Scalar, change: Scalar) -> Scalar:
+    def _next_share(
+        self, now: Progress, memory: Memory, done: Scalar, change: Scalar, bend: Scalar
+    ) -> Scalar:
         size = _size(now.shear.length**2, now.compaction)
         growing = GROWTH * (HEAD_START * self._elastic_strain(memory) / size + done)
         room = jnp.abs(memory.elastic_volume) + self.scales.floor_overlap
-        # The inverse shares of three limits, joined smoothly.
+        # The inverse squares of four limits on the share, which joins them smoothly.
         squares = (
             1 / growing**2
             + (size / LARGEST_SUBSTEP) ** 2
             + (change / (LARGEST_ELASTIC_CHANGE * room)) ** 2
+            + bend / (LARGEST_ELASTIC_BEND * (overlap(memory.elastic_volume, self.scales) + 0.15))
         )
         return jnp.maximum(jax.lax.rsqrt(squares), SMALLEST_GROWTH * done)
 
@@ -167,7 +169,7 @@ class SurrogateLaw(Law):
         return jnp.stack([bulk, REFERENCE_PRESSURE * y * jnp.sqrt(y) * ratio_slope / 2])
 
     def finish(self, state: States, strain: Strains, carry: Carry) -> States:
-        end = _progress(carry)
+        end = unpack(carry, self._progress)
         contact = contact_pressure(end.memory.elastic_volume, self.scales)
         deviator = jnp.matmul(DEVIATOR_BASIS.T, contact * end.memory.tensors[0])
         stress = -deviator - (contact - self.scales.tension) * IDENTITY[:, None]
@@ -176,15 +178,15 @@ class SurrogateLaw(Law):
         elastic = state[:6] + bulk * jnp.matmul(BULK_STIFFNESS, strain)
         elastic += shear * jnp.matmul(SHEAR_STIFFNESS, strain)
         unmoved = jnp.concatenate([elastic, state[6:]])
-        return jnp.where(jnp.all(strain == 0, axis=0), unmoved, _pack((stress, end.memory)))
+        return jnp.where(jnp.all(strain == 0, axis=0), unmoved, pack((stress, end.memory)))
 
     def effort(self, state: States, strain: Strains) -> Float[Array, "1 batch"]:
-        return 1 / _progress(self.begin(state, strain)).share[None]
+        return 1 / self._begin(state, strain).share[None]
 
     def observe(self, state: States) -> Float[Array, "8 batch"]:
         """The void ratio, the distance from the training data, and the fabric tensor."""
-        memory = _unpack(state[6:], _MEMORY_SHAPES)
+        memory = unpack(state[6:], self._memory)
         position = jnp.matmul(self.range.faces, range_coordinates(memory, self.scales))
         distance = jnp.maximum(jnp.abs(position - self.range.centres[:, None]).max(axis=0) - 1, 0)
         fabric = jnp.matmul(DEVIATOR_BASIS.T, self.scales.fabric * memory.tensors[1])
-        return _pack((jnp.exp(memory.log_volume) - 1, distance, fabric + IDENTITY[:, None] / 3))
+        return pack((jnp.exp(memory.log_volume) - 1, distance, fabric + IDENTITY[:, None] / 3))

@@ -16,9 +16,7 @@ class FractalGrading:
     beta: float
     size_ratio: float  # largest diameter over smallest
 
-    def _quantile(
-        self, share: Float[np.ndarray, " n"], exponent: float
-    ) -> Float[np.ndarray, " n"]:
+    def _quantile(self, share: Float[np.ndarray, " n"], exponent: float) -> Float[np.ndarray, " n"]:
         if abs(exponent) < 1e-9:
             return self.size_ratio**share
         return (1 + share * (self.size_ratio**exponent - 1)) ** (1 / exponent)

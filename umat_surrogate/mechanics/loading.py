@@ -1,4 +1,4 @@
-"""Mixed stress and strain control, in the one form that the DEM and the point driver both follow."""
+"""Mixed stress and strain control, in the form that the DEM and the point driver both follow."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field

@@ -3,6 +3,7 @@
 The specimen's axis is direction 3, and simple shear is γ13.
 """
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from umat_surrogate.mechanics.loading import (
     geometric_marks,
     stress_control,
 )
-from umat_surrogate.mechanics.tensors import COMPONENTS, IDENTITY, Voigt
+from umat_surrogate.mechanics.tensors import COMPONENTS, SOIL_SIGN, Voigt
 
 MAX_RECORDS = 1_000_000
 Records = Annotated[int, Field(ge=1, le=MAX_RECORDS)]
@@ -75,7 +76,7 @@ class Oedometer(Settings):
         stresses = [-start[2], *self.stresses]
         return [
             Leg(stress_control(2), geometric_marks(a, b, self.records), stress=(a - b) * _AXIS)
-            for a, b in zip(stresses, stresses[1:], strict=False)
+            for a, b in pairwise(stresses)
         ]
 
 
@@ -104,7 +105,7 @@ class Cyclic(Settings):
         triaxial = self.apparatus == "triaxial"
         control, unit = (_triaxial if triaxial else _simple_shear)(self.drained)
         measure = _DEVIATOR if triaxial else _SHEAR
-        legs = []
+        legs: list[Leg] = []
         for quarters in [1, *[-2, 2] * (self.cycles - 1), -2, 1]:
             limit = None
             if self.stress_amplitude:
@@ -131,8 +132,7 @@ class Segment(Settings):
 
     def leg(self) -> Leg:
         def voigt(changes: dict) -> Voigt:
-            # Only the normal components change sign, as in the tables that tests write.
-            return np.array([changes.get(c, 0.0) for c in COMPONENTS]) * (1 - 2 * IDENTITY)
+            return np.array([changes.get(c, 0.0) for c in COMPONENTS]) * SOIL_SIGN
 
         control = stress_control(*map(COMPONENTS.index, self.stress))
         return Leg(control, even_marks(self.records), voigt(self.strain), voigt(self.stress))

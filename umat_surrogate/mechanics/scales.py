@@ -12,7 +12,7 @@ class Scales:
     log_volume_spread: float = 0.025
     uniformity: float = 1.54  # the default Cu, by mass
     elastic_strain: float = 3e-4  # ξ at the reference pressure
-    compliance: float = 4.5e-4  # volumetric strain per unit of elastic volume
+    compliance: float = 1e-3  # volumetric strain per unit of elastic volume
     strength_bound: float = 1.15  # on |s|/p
     fabric: float = 0.2  # the fabric deviator that the cell stores as a unit tensor
     pressure_floor: float = 1.0  # kPa; stiffness stops falling near here

@@ -12,6 +12,8 @@ Voigts = Float[np.ndarray, "*batch 6"]
 
 COMPONENTS = ("11", "22", "33", "12", "13", "23")
 IDENTITY = np.array([1.0, 1, 1, 0, 0, 0])
+# To and from laboratory tables, in which the normal components are compression positive.
+SOIL_SIGN = 1 - 2 * IDENTITY
 # Tensor components of a strain, per Voigt component.
 TENSOR_STRAIN = np.array([1, 1, 1, 0.5, 0.5, 0.5])
 _ROWS, _COLUMNS = np.array([0, 1, 2, 0, 0, 1]), np.array([0, 1, 2, 1, 2, 2])

@@ -5,6 +5,9 @@ Every array is (size, batch). A state starts with its six stresses.
 
 from abc import ABC, abstractmethod
 from importlib.resources import files
+from itertools import accumulate
+from math import prod
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +18,21 @@ from umat_surrogate.native.printer import Printer
 States = Float[Array, "state batch"]
 Strains = Float[Array, "6 batch"]
 Carry = Float[Array, "carry batch"]
+Tree = TypeVar("Tree")
+
+
+def pack(tree: object) -> Float[Array, "rows batch"]:
+    leaves = jax.tree.leaves(tree)
+    return jnp.concatenate([x.reshape(prod(x.shape[:-1]), x.shape[-1]) for x in leaves])
+
+
+def unpack(rows: Float[Array, "rows batch"], like: Tree) -> Tree:
+    """The inverse of `pack`. The batch of `like` may be of any size."""
+    blanks, structure = jax.tree.flatten(like)
+    shapes = [blank.shape[:-1] for blank in blanks]
+    parts = jnp.split(rows, list(accumulate(map(prod, shapes)))[:-1])
+    leaves = [x.reshape(*shape, rows.shape[-1]) for x, shape in zip(parts, shapes, strict=True)]
+    return jax.tree.unflatten(structure, leaves)
 
 
 class Law(ABC):

@@ -1,4 +1,4 @@
-"""Runs a jaxpr on arrays of graph nodes, so that all data movement is settled before C is printed."""
+"""Runs a jaxpr on arrays of graph nodes, which settles all data movement before C is printed."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -19,7 +19,7 @@ _ELEMENTWISE |= {"and", "or", "not", "sqrt", "exp", "log", "pow"}
 
 def _broadcast(x: Nodes, shape: tuple, broadcast_dimensions: tuple, **_: Any) -> Nodes:
     added = [axis for axis in range(len(shape)) if axis not in broadcast_dimensions]
-    return np.broadcast_to(np.expand_dims(x, added), shape)
+    return np.broadcast_to(np.expand_dims(x, tuple(added)), shape)
 
 
 def _slice(x: Nodes, start_indices: tuple, limit_indices: tuple, strides: tuple | None) -> Nodes:
@@ -76,7 +76,9 @@ class Tracer:
                 return self.run(settings.get("jaxpr") or settings["call_jaxpr"], *x)
             case "gather" if None not in (places := [self.graph.value(n) for n in x[1].ravel()]):
                 indices = np.reshape(places, x[1].shape).astype(np.int32)
-                return np.asarray(equation.primitive.bind(x[0].astype(np.int32), indices, **settings))
+                return np.asarray(
+                    equation.primitive.bind(x[0].astype(np.int32), indices, **settings)
+                )
             case "add_any":
                 return each("add", *x)
             case "gt" | "ge":
@@ -94,7 +96,7 @@ class Tracer:
                 power = reduce(partial(each, "mul"), [x[0]] * abs(settings["y"]), ones)
                 return power if settings["y"] >= 0 else each("div", ones, power)
             case "convert_element_type":
-                was_bool = equation.invars[0].aval.dtype == bool != settings["new_dtype"]
+                was_bool = equation.invars[0].aval.dtype.kind == "b" != settings["new_dtype"].kind
                 return each("select", x[0], self.graph.one, self.graph.zero) if was_bool else x[0]
             case "reduce_sum" | "reduce_max" | "reduce_min" | "reduce_and" | "reduce_or":
                 operation = name.removeprefix("reduce_").replace("sum", "add")

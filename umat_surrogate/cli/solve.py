@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from umat_surrogate.cli.options import Out, Ranks, require, say, world
+from umat_surrogate.cli.progress import progress
+
+
+def solve(
+    case: Path,
+    out: Annotated[Path | None, typer.Option(help="Default: results/ and the case's name.")] = None,
+    ranks: Ranks = 1,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Discard an unfinished run.")] = False,
+) -> None:
+    """Solve a boundary-value problem from a case file. Run it again to resume."""
+    from umat_surrogate.core.settings import read_settings
+    from umat_surrogate.fem.case import Case
+
+    require("dolfinx", "fenics-dolfinx")
+    settings = read_settings(Case, case)
+    comm = world(ranks)
+    from umat_surrogate.workflows.solve import solve
+
+    with progress("Steps") as report:
+        summary = solve(settings, out or Path("results") / case.stem, comm, report, fresh)
+    say(summary)
+
+
+def demo(out: Out = Path("results/demo")) -> None:
+    """Check one element against DEM, then push a footing into sand on two ranks."""
+    require("dolfinx", "fenics-dolfinx")
+    from umat_surrogate.core.launch import run_mpi_job
+    from umat_surrogate.materials.surrogate import load
+    from umat_surrogate.workflows.demo import triaxial_against_yade
+
+    say("A drained triaxial test on one DOLFINx element, against YADE:")
+    say(triaxial_against_yade(load("sand-gru"), out / "triaxial.png"))
+    say("A strip footing on two ranks:")
+    case = Path(__file__).parents[1] / "assets" / "strip_footing.toml"
+    if status := run_mpi_job(2, ["solve", str(case), "--out", str(out / "footing"), "--fresh"]):
+        raise typer.Exit(status)
+    say("The pictures are:")
+    for picture in ("triaxial.png", "footing/history.png", "footing/shear_strain.png"):
+        say(f"  {(out / picture).resolve()}")

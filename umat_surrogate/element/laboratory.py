@@ -1,0 +1,54 @@
+"""Element tests as a laboratory would report them: compression positive."""
+
+import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from umat_surrogate.core.settings import Settings
+from umat_surrogate.element.driver import History, PointDriver
+from umat_surrogate.materials.choice import LawChoice
+from umat_surrogate.materials.material import Material
+from umat_surrogate.materials.surrogate import Surrogate
+from umat_surrogate.mechanics.programmes import Programme
+from umat_surrogate.mechanics.tensors import (
+    COMPONENTS,
+    IDENTITY,
+    SOIL_SIGN,
+    deviator_stress,
+    pressure,
+    triaxial_stress,
+)
+
+
+class ElementTest(Settings):
+    law: LawChoice
+    test: Programme
+    pressure: NonNegativeFloat = 100  # kPa; the lateral stress, which is the cell pressure
+    stress_ratio: PositiveFloat = 1  # lateral over axial stress, at the start
+    void_ratio: PositiveFloat | None = None
+    uniformity: PositiveFloat | None = None
+
+    def run(self, material: Material) -> History:
+        stress = triaxial_stress(self.pressure / self.stress_ratio, self.pressure)
+        void_ratio = self.void_ratio
+        if void_ratio is None and isinstance(material, Surrogate):
+            uniformity = self.uniformity or material.model.scales.uniformity
+            void_ratio = round(float(np.mean(material.model.void_ratios(uniformity))), 2)
+        start = material.initial_state([stress], void_ratio, self.uniformity)
+        return PointDriver(material, start).run(self.test.legs(stress))
+
+
+def table(material: Material, history: History) -> dict[str, np.ndarray]:
+    """q is σ33 less the mean side stress where there is no shear, and the invariant otherwise."""
+    stress, strain = history.stress * SOIL_SIGN + 0.0, history.strain * SOIL_SIGN + 0.0
+    signed_q = stress[:, 2] - (stress[:, 0] + stress[:, 1]) / 2
+    q = deviator_stress(history.stress)
+    fields = material.fields(history.state)
+    return {
+        "axial_strain": strain[:, 2],
+        "volumetric_strain": strain @ IDENTITY,
+        "p": pressure(history.stress),
+        "q": signed_q if np.allclose(np.abs(signed_q), q, atol=1e-6 * q.max()) else q,
+        **{name: values for name, values in fields.items() if values.ndim == 1},
+        **{f"stress_{name}": stress[:, k] for k, name in enumerate(COMPONENTS)},
+        **{f"strain_{name}": strain[:, k] for k, name in enumerate(COMPONENTS)},
+    }

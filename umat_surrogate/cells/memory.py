@@ -3,6 +3,7 @@
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -121,12 +122,17 @@ def direction_invariants(tensors: Deviators, direction: Deviator) -> Features:
 def range_coordinates(memory: Memory, scales: Scales) -> Features:
     """The quantities in which a state is compared with the training data."""
     ratio, fabric = memory.tensors[0], memory.tensors[1]
+    size = inner(ratio, ratio)
+    per_size = jax.lax.rsqrt(size + 0.05)  # so that a nearly isotropic stress has no direction
+    lode = 6**0.5 * inner(square(ratio), ratio) * per_size**3
     return jnp.stack(
         [
             jnp.sqrt(jnp.sqrt(stiffness_level(memory.elastic_volume, scales))),
             looseness(memory.log_volume, memory.grading, scales),
             memory.grading,
-            inner(ratio, ratio),
+            size,
             inner(fabric, fabric),
+            lode,  # 1 in triaxial compression, and −1 in extension
+            (size * per_size**2) ** 3 - lode**2,  # 0 in both
         ]
     )

@@ -12,11 +12,11 @@ def generate(recipe: Path, ranks: Ranks = 1) -> None:
     comm = world(ranks)
     from umat_surrogate.core.parallel import failing_together
     from umat_surrogate.core.settings import read_settings
-    from umat_surrogate.dem.generate import generate
+    from umat_surrogate.dem.batch import run_jobs
     from umat_surrogate.dem.recipe import Recipe
 
     with failing_together(comm):
         settings = read_settings(Recipe, recipe)
     with progress("DEM tests") as report:
-        generate(settings, comm, report)
+        run_jobs(settings.jobs(), settings.output, comm, report)
     say(f"Wrote {settings.output}")

@@ -8,8 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.core.launch import become_mpi_job, launched_rank
+from umat_surrogate.core.launch import launched_rank, run_mpi_job
 
+SPHERES_ARE_WEAK = (
+    "sand-gru and sand-lstm are smooth spheres, with a friction angle near 19° where quartz sand "
+    "has about 33°."
+)
 Model = Annotated[str, typer.Argument(help="A shipped model's name, or a model file.")]
 Out = Annotated[Path, typer.Option(help="The folder to write to.")]
 Ranks = Annotated[int, typer.Option(min=1, help="How many MPI ranks to start.")]
@@ -34,10 +38,11 @@ def require(module: str, package: str) -> None:
 
 
 def world(ranks: int) -> Any:
-    """The communicator of this job. If more ranks are wanted, start over under mpiexec."""
+    """The communicator of this job. If more ranks are wanted, run again under mpiexec."""
     require("mpi4py", "mpi4py")
     if ranks > 1 and launched_rank() is None:
-        become_mpi_job(ranks, sys.argv[1:])
+        run_mpi_job(ranks, sys.argv[1:])
+        raise typer.Exit
     from mpi4py import MPI
 
     return MPI.COMM_WORLD

@@ -1,5 +1,6 @@
 """A live bar on a terminal, and plain lines in a log."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ Report = Callable[..., None]  # report(done, total, note="")
 def progress(title: str) -> Iterator[Report]:
     if launched_rank():
         yield lambda *_: None
-    elif sys.stderr.isatty():
+    elif sys.stderr.isatty() or os.environ.get("TTY_COMPATIBLE") == "1":
         from rich.console import Console
         from rich.progress import Progress, TextColumn
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from umat_surrogate.cli.options import Out, Ranks, require, say, world
+from umat_surrogate.cli.options import SPHERES_ARE_WEAK, Out, Ranks, require, say, world
 from umat_surrogate.cli.progress import progress
 
 
@@ -34,12 +34,12 @@ def demo(out: Out = Path("results/demo")) -> None:
     from umat_surrogate.materials.surrogate import load
     from umat_surrogate.workflows.demo import triaxial_against_yade
 
+    say(SPHERES_ARE_WEAK)
     say("A drained triaxial test on one DOLFINx element, against YADE:")
     say(triaxial_against_yade(load("sand-gru"), out / "triaxial.png"))
     say("A strip footing on two ranks:")
     case = Path(__file__).parents[1] / "assets" / "strip_footing.toml"
-    if status := run_mpi_job(2, ["solve", str(case), "--out", str(out / "footing"), "--fresh"]):
-        raise typer.Exit(status)
+    run_mpi_job(2, ["solve", str(case), "--out", str(out / "footing"), "--fresh"])
     say("The pictures are:")
     for picture in ("triaxial.png", "footing/history.png", "footing/shear_strain.png"):
         say(f"  {(out / picture).resolve()}")

@@ -1,24 +1,30 @@
-"""Starting this program on several MPI ranks."""
+"""Starting this program on several MPI ranks, and stopping it cleanly."""
 
+import ctypes
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
+from typing import NoReturn
 
-from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.errors import InputError, SurrogateError
 
 # Open MPI and MPICH, then Slurm's own launchers.
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 # Starting MPI in this process adds variables that would mislead a job launched from it.
 _FIRST_ENVIRONMENT = dict(os.environ)
+_ERROR_FILE = "UMAT_SURROGATE_ERROR_FILE"
+PATIENCE = 20.0  # seconds that a failing rank waits for the others to fail too
 
 
 def launched_rank() -> int | None:
     """This process's rank if a launcher started it. Asking does not start MPI."""
-    return next(
-        (int(_FIRST_ENVIRONMENT[k]) for k in _RANK_VARIABLES if k in _FIRST_ENVIRONMENT), None
-    )
+    found = (_FIRST_ENVIRONMENT[key] for key in _RANK_VARIABLES if key in _FIRST_ENVIRONMENT)
+    return next(map(int, found), None)
 
 
 def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str, str]]:
@@ -31,23 +37,73 @@ def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-        "PRTE_MCA_prte_execute_quiet": "1",
         "OMPI_MCA_pml": "ob1",  # one machine, so shared memory alone
         "OMPI_MCA_btl": "self,sm",
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
+        "TTY_COMPATIBLE": str(int(sys.stderr.isatty())),  # ranks write through pipes
         **_FIRST_ENVIRONMENT,
     }
     return [launcher, "-n", str(ranks), sys.executable, *python_arguments], environment
 
 
-def become_mpi_job(ranks: int, arguments: list[str]) -> None:
-    """Replace this process with `ranks` ranks of the command line, so that signals reach them."""
-    command, environment = mpi_command(ranks, "-m", "umat_surrogate", *arguments)
-    os.execve(command[0], command, environment)
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(1, signal.SIGTERM)  # PR_SET_PDEATHSIG
 
 
-def run_mpi_job(ranks: int, arguments: list[str]) -> int:
+def run_mpi_job(ranks: int, arguments: list[str]) -> None:
+    """Run a command line on `ranks` ranks, and raise its error here if it has one.
+
+    On SIGINT or SIGTERM mpiexec kills its ranks before they can save. So it is kept away from
+    those, and is sent SIGUSR1, which it passes on. A second signal does kill.
+    """
     command, environment = mpi_command(ranks, "-m", "umat_surrogate", *arguments)
-    return subprocess.run(command, env=environment, check=False).returncode
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8") as error_file:
+        job = subprocess.Popen(
+            command,
+            env=environment | {_ERROR_FILE: error_file.name},
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=_die_with_parent,
+        )
+        stops = iter([signal.SIGUSR1])
+        for kind in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(kind, lambda *_: job.send_signal(next(stops, signal.SIGTERM)))
+        status, message = job.wait(), error_file.read()
+    if status or message:
+        raise SurrogateError(message or f"The MPI job ended with the status {status}.")
+
+
+def _all_ranks_arrive() -> bool:
+    from mpi4py import MPI
+
+    barrier, deadline = MPI.COMM_WORLD.Ibarrier(), time.monotonic() + PATIENCE
+    while not barrier.Test():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+def abort_job(message: str) -> NoReturn:
+    from mpi4py import MPI
+
+    print(message, file=sys.stderr, flush=True)
+    MPI.COMM_WORLD.Abort(1)
+
+
+def exit_with_error(message: str) -> NoReturn:
+    """Report an error once for the whole job, and leave no rank waiting."""
+    rank = launched_rank()
+    if rank is not None and not _all_ranks_arrive():
+        abort_job(f"Error on rank {rank}: {message}")
+    if error_file := os.environ.get(_ERROR_FILE):
+        # The parent reports it, which spares the user mpiexec's own account of the failure.
+        if rank == 0:
+            Path(error_file).write_text(message, encoding="utf-8")
+        sys.exit(0)
+    if not rank:
+        print(f"Error: {message}", file=sys.stderr, flush=True)
+    sys.exit(1)

@@ -1,4 +1,4 @@
-"""Random loading paths for training, steered by the state that the packing has reached."""
+"""Random loading for training: a string of episodes, each like one that a Gauss point meets."""
 
 from collections.abc import Callable, Iterator
 from typing import Literal

@@ -1,7 +1,7 @@
 """A DEM recipe: which packings to make, and which tests to run on each (docs/dem.md)."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Annotated, Self
 
@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from umat_surrogate.core.settings import Name, RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence
+from umat_surrogate.dem.batch import Job, Test
 from umat_surrogate.dem.cell import Contact, PeriodicCell
 from umat_surrogate.dem.packing import compact, compact_to_void_ratio, consolidate
 from umat_surrogate.dem.random_paths import RandomPath, Wanderer
@@ -56,8 +57,8 @@ class Recipe(Settings):
             raise ValueError("two groups of specimens have the same name")
         return self
 
-    def packings(self) -> list["Packing"]:
-        return [Packing(self, group, n) for group in self.specimens for n in range(group.count)]
+    def jobs(self) -> list[Job]:
+        return [Packing(self, g, n).job() for g in self.specimens for n in range(g.count)]
 
 
 class Packing:
@@ -98,6 +99,14 @@ class Packing:
             axial = 3 * drawn["pressure"] / (1 + 2 * ratio)
             consolidate(cell, triaxial_stress(axial, ratio * axial))
         return cell
+
+    def job(self) -> Job:
+        specimen = (self.name, self.contact, self.group.grains, self.conditions)
+        tests = [
+            Test(f"{self.name}.{k}", repr((specimen, k, test)), partial(self.run, test_name=k))
+            for k, test in self.group.tests.items()
+        ]
+        return Job(self.prepare, tests)
 
     def run(self, cell: PeriodicCell, test_name: str) -> Sequence:
         """Run one of the group's tests, which uses up `cell`."""

@@ -13,6 +13,7 @@ from umat_surrogate.mechanics.tensors import (
     COMPONENTS,
     IDENTITY,
     SOIL_SIGN,
+    Voigts,
     deviator_stress,
     pressure,
     triaxial_stress,
@@ -49,6 +50,13 @@ def table(material: Material, history: History) -> dict[str, np.ndarray]:
         "p": pressure(history.stress),
         "q": signed_q if np.allclose(np.abs(signed_q), q, atol=1e-6 * q.max()) else q,
         **{name: values for name, values in fields.items() if values.ndim == 1},
-        **{f"stress_{name}": stress[:, k] for k, name in enumerate(COMPONENTS)},
-        **{f"strain_{name}": strain[:, k] for k, name in enumerate(COMPONENTS)},
+        **component_columns(history.stress, history.strain),
+    }
+
+
+def component_columns(stress: Voigts, strain: Voigts) -> dict[str, np.ndarray]:
+    return {
+        f"{quantity}_{name}": values[:, k] * SOIL_SIGN[k] + 0.0
+        for quantity, values in (("stress", stress), ("strain", strain))
+        for k, name in enumerate(COMPONENTS)
     }

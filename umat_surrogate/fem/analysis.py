@@ -98,7 +98,7 @@ class Analysis:
             return hashlib.sha256(text.encode()).hexdigest()
 
         # A sum of one hash per cell, which does not depend on the ranks.
-        numbers = self.domain.mesh.topology.original_cell_index[: self.domain.cell_count]
+        numbers = self.domain.cell_numbers
         words = np.ascontiguousarray(self.domain.nodes + 0.0).view(np.uint64)
         odd = (
             2 * np.arange(1, np.prod(words.shape[1:]) + 1, dtype=np.uint64).reshape(words.shape[1:])

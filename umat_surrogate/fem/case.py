@@ -63,6 +63,7 @@ class Start(Settings):
     method: Literal["k0", "gravity"] = "k0"
     surcharge: NonNegativeFloat = 0  # on the boundary `top`
     pressures: dict[Name, float] = Field(default_factory=dict)
+    hold: dict[Name, list[Axis]] = Field(default_factory=dict)  # supports that a stage may move
     water_level: float | None = None
     overconsolidation: float = Field(1, ge=1)
 
@@ -171,6 +172,8 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
 
     _among("supports", case.supports, boundaries, "boundary")
     _among("supports", [axis for held in case.supports.values() for axis in held], axes, "axis")
+    _among("start.hold", case.start.hold, boundaries, "boundary")
+    _among("start.hold", [axis for held in case.start.hold.values() for axis in held], axes, "axis")
     check_materials("start.materials", case.start.materials)
     _among("start.pressures", case.start.pressures, boundaries, "boundary")
     if case.start.surcharge and "top" in case.start.pressures:
@@ -178,7 +181,7 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
     if case.start.method == "gravity" and case.start.overconsolidation > 1:
         raise InputError("start.overconsolidation: needs the method 'k0'.")
 
-    held: set[str] = set()
+    held = set(case.start.hold)
     props: set[str] = set()
     for number, stage in enumerate(case.stages, 1):
         key = f"stages[{number}]"
@@ -201,7 +204,11 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
         if stage.until_collapse and number < len(case.stages):
             raise InputError(f"{key}.until_collapse: only the last stage can run until collapse.")
 
-    ever_held = [*case.supports, *(name for stage in case.stages for name in stage.displace)]
+    ever_held = [
+        *case.supports,
+        *case.start.hold,
+        *(name for stage in case.stages for name in stage.displace),
+    ]
     for name, monitor in case.monitors.items():
         key = f"monitors.{name}"
         if name in OWN_COLUMNS:

@@ -7,38 +7,52 @@ last, so a kill at any moment leaves a whole checkpoint.
 import json
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.files import FileFormat
 from umat_surrogate.core.parallel import failing_together
-from umat_surrogate.fem.domain import Domain
 
 INDEX, PIECE = FileFormat("checkpoint", 1), FileFormat("checkpoint piece", 1)
-CellArrays = dict[str, np.ndarray]  # each has a row for each of this rank's cells
+CellArrays = dict[str, np.ndarray]  # each has a row for each of some cells of this rank
+
+
+class Table(NamedTuple):
+    cells: Int[np.ndarray, " cells"]  # their numbers in the original mesh
+    arrays: CellArrays
+
+
+def _fill(table: Table, group: Any) -> None:
+    _, mine, theirs = np.intersect1d(table.cells, group["cells"][:], return_indices=True)
+    for key in group.keys() - {"cells"}:
+        if key not in table.arrays:
+            table.arrays[key] = np.empty((len(table.cells), *group[key].shape[1:]))
+        if len(mine):
+            table.arrays[key][mine] = group[key][:][theirs]
 
 
 class Checkpoint:
-    def __init__(self, folder: Path, domain: Domain, identity: dict[str, str]) -> None:
+    def __init__(self, folder: Path, comm: Any, identity: dict[str, str]) -> None:
         """`identity` has a digest for each thing that must not change before resuming."""
-        self.folder, self.comm, self.identity = folder, domain.comm, identity
+        self.folder, self.comm, self.identity = folder, comm, identity
         self.index = folder / "index.h5"
-        self._numbers = domain.mesh.topology.original_cell_index[: domain.cell_count]
 
     def exists(self) -> bool:
         return self.comm.bcast(self.index.exists())
 
-    def save(self, summary: dict[str, Any], arrays: CellArrays) -> None:
+    def save(self, summary: dict[str, Any], tables: dict[str, Table]) -> None:
         prefix = self.comm.bcast(uuid.uuid4().hex[:8])
         pieces = [f"{prefix}-{rank}.h5" for rank in range(self.comm.size)]
         with (
             failing_together(self.comm),
             PIECE.writing(self.folder / pieces[self.comm.rank]) as file,
         ):
-            for name, values in {"cells": self._numbers, **arrays}.items():
-                file.create_dataset(name, data=values, fletcher32=values.size > 0)
+            for group, table in tables.items():
+                for name, values in {"cells": table.cells, **table.arrays}.items():
+                    file.create_dataset(f"{group}/{name}", data=values, fletcher32=values.size > 0)
         with failing_together(self.comm):
             if self.comm.rank == 0:
                 contents = {"identity": self.identity, "pieces": pieces, "summary": summary}
@@ -46,8 +60,8 @@ class Checkpoint:
                     file.attrs["contents"] = np.bytes_(json.dumps(contents))
                 self._delete_all_but(self.index.name, *pieces)
 
-    def load(self) -> tuple[dict[str, Any], CellArrays]:
-        arrays: CellArrays = {}
+    def load(self, tables: dict[str, Table]) -> dict[str, Any]:
+        """Fill the arrays of each table for its cells, and return the summary."""
         with failing_together(self.comm):
             with INDEX.reading(self.index) as file:
                 contents = json.loads(file.attrs["contents"])
@@ -59,15 +73,9 @@ class Checkpoint:
                     )
             for name in contents["pieces"]:
                 with PIECE.reading(self.folder / Path(name).name) as file:
-                    _, mine, theirs = np.intersect1d(
-                        self._numbers, file["cells"][:], return_indices=True
-                    )
-                    for key in file.keys() - {"cells"}:
-                        if key not in arrays:
-                            arrays[key] = np.empty((len(self._numbers), *file[key].shape[1:]))
-                        if len(mine):
-                            arrays[key][mine] = file[key][:][theirs]
-        return contents["summary"], arrays
+                    for group, table in tables.items():
+                        _fill(table, file[group])
+        return contents["summary"]
 
     def discard(self) -> None:
         with failing_together(self.comm):

@@ -57,6 +57,9 @@ class Domain:
             self.mesh = _grid(case.mesh, comm)
         self.mesh.topology.create_connectivity(self.dim - 1, self.dim)
         self.cell_count = self.mesh.topology.index_map(self.dim).size_local
+        self.global_cell_count = self.mesh.topology.index_map(self.dim).size_global
+        # As in the file or the grid, and so the same on any number of ranks.
+        self.cell_numbers = self.mesh.topology.original_cell_index[: self.cell_count]
         # Each cell's nodes, shaped (cells, nodes, dim).
         self.nodes = self.mesh.geometry.x[
             self.mesh.geometry.dofmaps[0][: self.cell_count], : self.dim

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import ufl
-from dolfinx import fem
 
 from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.fem import forms
 from umat_surrogate.fem.gauss_points import GaussPoints
 from umat_surrogate.fem.linear import Stiffness, wants_multigrid
 from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
@@ -44,7 +44,9 @@ class Equilibrium:
         self.unknowns, self.points = unknowns, points
         self.multigrid = wants_multigrid(unknowns, linear)
         u, v = ufl.TrialFunction(unknowns.space), ufl.TestFunction(unknowns.space)
-        self._forces, self._stiffness = fem.form([points.internal_work(v), points.stiffness(u, v)])
+        self._forces, self._stiffness = forms.form(
+            unknowns.comm, [points.internal_work(v), points.stiffness(u, v)]
+        )
         self.displacement, self.spring_forces = unknowns.zeros(), unknowns.zeros()
         self.loading: Loading
         self.now: Balance  # the last committed

@@ -6,11 +6,12 @@ from xml.etree import ElementTree
 import basix
 import meshio
 import numpy as np
-from dolfinx import cpp, fem
+from dolfinx import cpp
 from jaxtyping import Bool
 
 from umat_surrogate.core.files import atomic_path, write_text
 from umat_surrogate.core.parallel import failing_together
+from umat_surrogate.fem import forms
 from umat_surrogate.fem.equilibrium import Equilibrium
 from umat_surrogate.mechanics.tensors import deviator_stress, pressure, shear_strain
 
@@ -41,7 +42,7 @@ class FieldFiles:
         self.folder, self.system, self.comm = folder, system, system.unknowns.comm
         self.times: list[float] = []  # stages done, with the start at 0
         corners = basix.geometry(system.points.mesh.basix_cell())
-        self._at_corners = fem.Expression(system.unknowns.function, corners)
+        self._at_corners = forms.expression(self.comm, system.unknowns.function, corners)
         self._corner_order = np.argsort(
             cpp.io.perm_vtk(system.points.mesh.topology.cell_type, len(corners))
         )

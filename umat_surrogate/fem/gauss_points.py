@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
-from umat_surrogate.fem import kinematics
+from umat_surrogate.fem import forms, kinematics
 from umat_surrogate.materials.material import Material, State
 
 Cells = Int[np.ndarray, " cells"]
@@ -86,7 +86,7 @@ class GaussPoints:
         return function, function.x.array.reshape(-1, *shape)[: self.count]
 
     def evaluate(self, expression: Any) -> Float[np.ndarray, "cells per_cell ..."]:
-        compiled = fem.Expression(expression, self._reference, comm=self.mesh.comm)
+        compiled = forms.expression(self.mesh.comm, expression, self._reference)
         return compiled.eval(self.mesh, self.cells)
 
     def strain(self, u: Any) -> Any:
@@ -152,7 +152,7 @@ class GaussPoints:
         The ghost values of `increment` must be up to date.
         """
         if self._strain_of[0] is not increment:
-            expression = fem.Expression(self.strain(increment), self._reference)
+            expression = forms.expression(self.mesh.comm, self.strain(increment), self._reference)
             self._strain_of = increment, expression
         strain = self._strain_of[1].eval(self.mesh, self.cells)
         self._increment[:, self.components] = strain.reshape(self._stress.shape)

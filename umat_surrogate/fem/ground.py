@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import ufl
-from dolfinx import fem
 from jaxtyping import Bool, Float
 
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
+from umat_surrogate.fem import forms
 from umat_surrogate.fem.case import Case, Soil
 from umat_surrogate.fem.gauss_points import GaussPoints
 from umat_surrogate.fem.site import Site
@@ -41,7 +41,7 @@ class Ground:
             self.materials: list[Material] = [s.law.material() for s in case.materials.values()]
         weight, self._weight = points.coefficient(())
         down = -ufl.TestFunction(unknowns.space)[case.dim - 1]
-        self._weight_form = fem.form(weight * down * points.thickness * points.dx)
+        self._weight_form = forms.form(unknowns.comm, weight * down * points.thickness * points.dx)
 
     def _unit_weights(self, site: Site) -> PerPoint:
         """Buoyant under the water level, so that all stresses are effective."""

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from mpi4py import MPI
 
 from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.fem import forms
 from umat_surrogate.fem.gauss_points import GaussPoints
 from umat_surrogate.materials.material import Material
 from umat_surrogate.mechanics.tensors import Voigt
@@ -29,7 +30,7 @@ def one_element_triaxial(
     points = GaussPoints(space, "3d")
     points.fill(material, stress, void_ratio=void_ratio)
     increment, u, v = fem.Function(space), ufl.TrialFunction(space), ufl.TestFunction(space)
-    work, stiffness = fem.form([points.internal_work(v), points.stiffness(u, v)])
+    work, stiffness = forms.form(cube.comm, [points.internal_work(v), points.stiffness(u, v)])
     # Column k moves the platen that faces axis k by one.
     platens = (space.tabulate_dof_coordinates()[:, :, None] * np.eye(3)).reshape(-1, 3)
     sides, motion = platens[:, :2], np.array([0.0, 0.0, 1.0])

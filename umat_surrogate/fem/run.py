@@ -15,21 +15,29 @@ from umat_surrogate.core.files import write_table
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem.analysis import Analysis
 from umat_surrogate.fem.case import BendingMoment, Case
-from umat_surrogate.fem.checkpoint import Checkpoint
+from umat_surrogate.fem.checkpoint import Checkpoint, Table
 from umat_surrogate.fem.field_files import FieldFiles
 from umat_surrogate.fem.monitors import moment_profile
+from umat_surrogate.fem.point_paths import PointPaths
 from umat_surrogate.fem.stepping import Pace, Stepper
 
 COLLAPSE_PRECISION = 2e-3  # relative, of the progress at collapse
-RESULTS = ("history.csv", "history.png", "shear_strain.png", "fields.pvd", "fields/[0-9][0-9][0-9][0-9][-.]*")
+RESULTS = (
+    "history.csv",
+    "history.png",
+    "shear_strain.png",
+    "fields.pvd",
+    "paths.h5",
+    "fields/[0-9][0-9][0-9][0-9][-.]*",
+)
 Report = Callable[[int, int, str], None]
 
 
 @contextmanager
 def _signals_noted() -> Iterator[list[int]]:
-    """SIGINT and SIGTERM are put off until the run is at a point where it can be saved."""
+    """Signals to stop are put off until the run is at a point where it can be saved."""
     noted: list[int] = []
-    kinds = (signal.SIGINT, signal.SIGTERM)
+    kinds = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
     handlers = [signal.signal(kind, lambda number, _: noted.append(number)) for kind in kinds]
     try:
         yield noted
@@ -44,12 +52,12 @@ class Run:
         self.analysis = analysis = Analysis(case, comm)
         self.system, self.sites = analysis.system, analysis.sites
         self.files = FieldFiles(folder, self.system)
-        self.checkpoint = Checkpoint(folder / "checkpoint", analysis.domain, analysis.identity())
+        self.checkpoint = Checkpoint(folder / "checkpoint", comm, analysis.identity())
         self.history: list[dict[str, Any]] = []
         self.stage, self.steps_done = 0, 0
         self.farthest = np.zeros(analysis.points.count)  # from the training data, so far
         self.collapsed = False
-        self.watchers: list[Callable[[], None]] = []  # called at each recorded step
+        self.paths = PointPaths(analysis)
         self._saved_at = time.monotonic()
 
     def solve(self, fresh: bool) -> None:
@@ -73,6 +81,7 @@ class Run:
                     f"No equilibrium in the stage '{stage.name}' past step {self.steps_done} of "
                     f"{stage.steps}: {error}. The results up to there are in {self.folder}."
                 ) from None
+        self.paths.write(self.folder / "paths.h5")
         self.checkpoint.discard()
 
     def _clear_results(self) -> None:
@@ -84,6 +93,7 @@ class Run:
 
     def _begin_stage(self, number: int) -> None:
         self.analysis.begin_stage(number)
+        self.paths.begin_stage()
         self.stage, self.steps_done = number, 0
         self._start_stepping()
 
@@ -120,7 +130,9 @@ class Run:
             return None
 
     def _close_in_on_collapse(self, too_far: float) -> None:
-        while too_far - (carried := self.system.now.progress) > COLLAPSE_PRECISION * max(too_far, 0.01):
+        while too_far - (carried := self.system.now.progress) > COLLAPSE_PRECISION * max(
+            too_far, 0.01
+        ):
             goal = (carried + too_far) / 2
             if outcome := self._attempt(goal):
                 self._record(*outcome, with_frame=False)
@@ -135,7 +147,8 @@ class Run:
         site, now = self.sites[self.stage], self.system.now
         steps, frames = site.stage.steps, self.case.output.frames
         is_last = self.steps_done == steps
-        self.farthest = np.fmax(self.farthest, self.analysis.points.fields().get("range", 0))
+        fields = self.analysis.points.fields()
+        self.farthest = np.fmax(self.farthest, fields.get("range", 0))
         if (
             self.stage == 0
         ):  # the ground's past is no result, and its displacement counts for nothing
@@ -159,8 +172,7 @@ class Run:
         frame_due = self.steps_done * frames // steps > (self.steps_done - 1) * frames // steps
         if with_frame and (is_last or frame_due):
             self._write_fields(self.stage - 1 + self.history[-1]["progress"])
-        for watcher in self.watchers:
-            watcher()
+        self.paths.record(site, fields)
         done = sum(site.stage.steps for site in self.sites[1 : self.stage]) + self.steps_done
         total = sum(stage.steps for stage in self.case.stages)
         note = f"{site.stage.name}, by {method}, unbalance {self.history[-1]['unbalance']:.1e}"
@@ -207,11 +219,14 @@ class Run:
             "history": self.history,
             "times": self.files.times,
         }
-        self.checkpoint.save(summary, arrays)
+        cells = Table(self.analysis.domain.cell_numbers, arrays)
+        self.checkpoint.save(summary, {"all": cells, "paths": self.paths.table()})
         self._saved_at = time.monotonic()
 
     def _resume(self) -> None:
-        summary, arrays = self.checkpoint.load()
+        cells, paths = Table(self.analysis.domain.cell_numbers, {}), Table(self.paths.numbers, {})
+        summary, arrays = self.checkpoint.load({"all": cells, "paths": paths}), cells.arrays
+        self.paths.restore(paths.arrays)
         self.stage, self.steps_done = summary["stage"], summary["steps_done"]
         self.history, self.files.times = summary["history"], summary["times"]
         self.analysis.restore(self.stage, summary["progress"], arrays)

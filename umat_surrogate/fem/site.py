@@ -58,6 +58,7 @@ def plan_sites(case: Case, domain: Domain) -> list[Site]:
         name="start",
         steps=1 if start.method == "k0" and start.overconsolidation == 1 else 20,
         place=start.materials,
+        displace={name: dict.fromkeys(axes, 0.0) for name, axes in start.hold.items()},
         pressures=start.pressures | ({"top": start.surcharge} if start.surcharge else {}),
         water_level=start.water_level,
     )

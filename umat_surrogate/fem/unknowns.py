@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from mpi4py import MPI
 
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem import kinematics
+from umat_surrogate.fem import forms, kinematics
 from umat_surrogate.fem.domain import Domain
 from umat_surrogate.fem.elements import displacement_space
 
@@ -93,7 +93,9 @@ class Unknowns:
             )
             ds = ufl.Measure("ds", mesh, subdomain_data=[(1, entities)])(1, degree=5)
             push = -ufl.dot(ufl.FacetNormal(mesh), ufl.TestFunction(self.space))
-            self._pressure_forms[name] = fem.form(self._present * push * self._thickness * ds)
+            self._pressure_forms[name] = forms.form(
+                self.comm, self._present * push * self._thickness * ds
+            )
         self._present.x.array[: len(present)] = present
         return self.assemble(self._pressure_forms[name])
 

@@ -68,7 +68,12 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
     elastic_strain = scales.elastic_strain * stiffness_level(states.elastic_volume, scales)
     elastic_strain = jax.lax.stop_gradient(elastic_strain)
     shear = jnp.linalg.norm(_change(records.strain, 1), axis=1)
-    travelled = jnp.cumsum(shear + jnp.abs(_change(records.log_volume, 1)), axis=0)
+    moved = shear + jnp.abs(_change(records.log_volume, 1))
+    travelled = jnp.cumsum(moved, axis=0)
+    # Small cycles go far with little noise, and their slow drift in volume must not hide in that.
+    swing = sum(jnp.linalg.norm(_change(records.strain, lag), axis=1) for lag in (4, 9))
+    noisy = 0.05 + 0.95 * swing / (swing + 4 * elastic_strain)
+    noisy_travel = jnp.cumsum(moved - (1 - noisy) * shear, axis=0)
 
     def solid_at_both_ends(lag: int) -> PerRecord:
         return solid * (solid - _change(solid, lag))
@@ -86,7 +91,9 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
         squared = (_change(ratio_error, lag) ** 2).sum(1) / scale**2
         terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
     for lag, share in ((1, 0.15), (4, 0.1), (16, 0.06), (64, 0.04), (len(solid), 0.03)):
-        scale = share * (_change(travelled, lag) + 0.1 * elastic_strain)
+        scale = share * (
+            _change(travelled if lag < 16 else noisy_travel, lag) + 0.1 * elastic_strain
+        )
         squared = (_change(volume_error, lag) / scale) ** 2
         terms[f"volume over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
     return terms

@@ -1,25 +1,22 @@
 """Blind errors: a material runs each test from its first record alone."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from jaxtyping import Float
 from pydantic import TypeAdapter
 
-from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.element.driver import History, PointDriver
+from umat_surrogate.learning.replay import completed, replay
 from umat_surrogate.materials.material import Material
-from umat_surrogate.mechanics.loading import PRESSURE_CONTROL, Increment
-from umat_surrogate.mechanics.programmes import Programme, StandardTest
+from umat_surrogate.mechanics.programmes import Oedometer, Programme, StandardTest
 from umat_surrogate.mechanics.tensors import (
-    DEVIATOR_BASIS,
     DUAL_BASIS,
     IDENTITY,
     Voigt,
-    pressure,
     triaxial_stress,
 )
 
@@ -31,40 +28,19 @@ def rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
 
 
-def replay(material: Material, sequence: Sequence) -> History:
-    """Follow a sequence's shear strain and pressure. Shear stress and volume are then blind."""
-    stress, e = sequence.stress[:1], sequence.void_ratio[0]
-    start = material.initial_state(stress, e, uniformity=sequence.uniformity)
-    deviators = sequence.strain @ DEVIATOR_BASIS.T @ DUAL_BASIS
-    targets = -np.maximum(pressure(sequence.stress[1:]), 0)[:, None] * IDENTITY
-    loading = [
-        Increment(PRESSURE_CONTROL, after - before, target)
-        for (before, after), target in zip(pairwise(deviators), targets, strict=True)
-    ]
-    return completed(PointDriver(material, start).follow(loading), sequence.name)
-
-
-def completed(history: History, name: str) -> History:
-    if history.failure:
-        raise ConvergenceError(f"The model could not finish the test {name}: {history.failure}.")
-    return history
+def sequence_errors(sequence: Sequence, history: History) -> tuple[float, float]:
+    """RMS |Δs| in % of the peak |s|, and RMS Δεv in points. NaN for what was not measured."""
+    measured = sequence.stress @ DUAL_BASIS.T
+    miss = np.linalg.norm(history.stress @ DUAL_BASIS.T - measured, axis=1)
+    volume_miss = (history.strain - sequence.strain + sequence.strain[0]) @ IDENTITY
+    return 100 * rms(miss) / np.linalg.norm(measured, axis=1).max(), 100 * rms(volume_miss)
 
 
 def replay_errors(material: Material, sequences: list[Sequence]) -> dict[str, float]:
-    """Means over the sequences: RMS |Δs| in % of the peak |s|, and RMS Δεv in points."""
-    stress_errors, volume_errors = [], []
-    for sequence in sequences:
-        history = replay(material, sequence)
-        measured = sequence.stress @ DUAL_BASIS.T
-        miss = np.linalg.norm(history.stress @ DUAL_BASIS.T - measured, axis=1)
-        stress_errors.append(100 * rms(miss) / np.linalg.norm(measured, axis=1).max())
-        volume_miss = (history.strain - sequence.strain + sequence.strain[0]) @ IDENTITY
-        volume_errors.append(100 * rms(volume_miss))
-    return {
-        "sequences": len(sequences),
-        "stress": float(np.mean(stress_errors)),
-        "volume": float(np.mean(volume_errors)),
-    }
+    """The means of `sequence_errors`."""
+    stress, volume = np.array([sequence_errors(s, replay(material, s)) for s in sequences]).T
+    errors = {"sequences": len(sequences), "volume": float(volume.mean())}
+    return errors | ({} if np.isnan(stress).all() else {"stress": float(np.nanmean(stress))})
 
 
 @dataclass(frozen=True)
@@ -131,17 +107,22 @@ class Score:
 
     model: float
     scatter: float  # of one run, on average
+    allowance: float  # is good enough, however small the scatter
+
+    @property
+    def met(self) -> bool:
+        return self.model <= max(self.scatter, self.allowance)
 
     @classmethod
-    def of(cls, predicted: Curve, runs: Curves, unit: float) -> "Score":
+    def of(cls, predicted: Curve, runs: Curves, unit: float, allowance: float) -> "Score":
         mean = runs.mean(axis=0)
         scatter = float(np.mean([rms(run - mean) for run in runs]))
-        return cls(rms(predicted - mean) / unit, scatter / unit)
+        return cls(rms(predicted - mean) / unit, scatter / unit, allowance)
 
     @classmethod
-    def of_peak(cls, predicted: Curve, runs: Curves) -> "Score":
+    def of_peak(cls, predicted: Curve, runs: Curves, allowance: float = 4.0) -> "Score":
         """In per cent of the mean's peak."""
-        return cls.of(predicted, runs, np.abs(runs.mean(axis=0)).max() / 100)
+        return cls.of(predicted, runs, float(np.abs(runs.mean(axis=0)).max() / 100), allowance)
 
 
 def shear_stress(stress: np.ndarray, programme: StandardTest) -> np.ndarray:
@@ -151,12 +132,38 @@ def shear_stress(stress: np.ndarray, programme: StandardTest) -> np.ndarray:
     return (stress[..., 0] + stress[..., 1]) / 2 - stress[..., 2]
 
 
+def secant_modulus(stress: np.ndarray, strain: np.ndarray) -> np.ndarray:
+    """τ13/γ13 at each record after the first."""
+    return (stress[..., 1:, 4] - stress[..., :1, 4]) / strain[..., 1:, 4]
+
+
+def is_small_strain(ensemble: Ensemble) -> bool:
+    """Whether it is a monotonic shear test whose first records are in the elastic range."""
+    shear = ensemble.strain[0, :, 4]
+    return bool(len(shear) > 2 and (np.diff(shear) > 1e-7).all() and shear[2] <= 2e-5)
+
+
 def ensemble_scores(ensemble: Ensemble, history: History) -> dict[str, Score]:
-    """Shear stress in % of its peak, and volumetric strain in points."""
+    """Volumetric strain is in points, and all else in per cent of its peak."""
     programme = ensemble.programme
-    return {
-        "stress": Score.of_peak(
-            shear_stress(history.stress, programme), shear_stress(ensemble.stress, programme)
-        ),
-        "volume": Score.of(history.strain @ IDENTITY, ensemble.strain @ IDENTITY, 0.01),
-    }
+
+    def score(curve: Callable[[np.ndarray, np.ndarray], np.ndarray], *allowance: float) -> Score:
+        runs = curve(ensemble.stress, ensemble.strain)
+        return Score.of_peak(curve(history.stress, history.strain), runs, *allowance)
+
+    scores = {"stress": score(lambda stress, _: shear_stress(stress, programme))}
+    if getattr(programme, "drained", True):
+        scores["volume"] = Score.of(
+            history.strain @ IDENTITY, ensemble.strain @ IDENTITY, 0.01, 0.3
+        )
+    if is_small_strain(ensemble):
+        scores["G0"] = score(lambda *x: secant_modulus(*x)[..., 1:2], 10.0)
+        scores["G/G0"] = score(lambda *x: (g := secant_modulus(*x))[..., 1:] / g[..., 1:2])
+    if isinstance(programme, Oedometer):
+        n = programme.records
+        scores["K0"] = score(lambda stress, _: stress[..., n, :2].mean(-1) / stress[..., n, 2])
+        if len(programme.stresses) >= 3:
+            scores["reloading modulus"] = score(
+                lambda *x: np.divide(*(v[..., 3 * n, 2] - v[..., 2 * n, 2] for v in x))
+            )
+    return scores

@@ -79,7 +79,7 @@ def _dem_settings(sequences: list[Sequence]) -> dict[str, Any] | None:
     contacts = [sequence.about.get("contact") for sequence in sequences]
     if contacts[0] is None or any(contact != contacts[0] for contact in contacts):
         return None
-    return {"contact": contacts[0]}
+    return {"contact": contacts[0], "grains": min(s.about["grains"] for s in sequences)}
 
 
 def _test_errors(model: Model, held_out: list[Sequence], tests: list[Sequence]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.materials.material import Material, State, per_point, refuse, six_columns
-from umat_surrogate.materials.model_file import Model, read_model
+from umat_surrogate.materials.model_file import Model, read_model, shipped_models
 from umat_surrogate.mechanics.tensors import deviator_stress, pressure
 from umat_surrogate.native.kernels import Backend, build_kernel
 
@@ -22,8 +22,10 @@ PRESSURE_MARGIN = 10.0  # a factor
 
 
 class Surrogate(Material):
-    def __init__(self, model: Model, name: str = "the model", backend: Backend = "auto") -> None:
-        self.model, self.name, self.identity = model, name, model.fingerprint()
+    def __init__(self, model: Model, source: str = "the model", backend: Backend = "auto") -> None:
+        """`source` is the shipped name or the path that the model came from."""
+        self.model, self.source, self.name = model, source, Path(source).stem
+        self.identity = model.fingerprint()
         self.kernel = build_kernel(self.law, self.identity.encode(), backend)
         self.state_size = self.kernel.start(np.ones((0, 8))).shape[1]
 
@@ -101,4 +103,5 @@ def load(model: str | Path, backend: Backend = "auto") -> Surrogate:
 
     It runs as generated C, or on JAX where there is no compiler. `backend="jax"` also uses a GPU.
     """
-    return Surrogate(read_model(model), Path(model).stem, backend)
+    source = str(model if model in shipped_models() else Path(model).absolute())
+    return Surrogate(read_model(model), source, backend)

@@ -8,7 +8,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from umat_surrogate.core.errors import SurrogateError
@@ -32,6 +33,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("UMAT_SURROGATE_CACHE") or Path(home) / "umat-surrogate")
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for a turn. The system frees the lock if its holder is killed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def compile_library(compiler: Sequence[str], source: str, flags: Sequence[str], to: Path) -> None:
     with atomic_path(to) as scratch:
         command = [*compiler, *flags, "-x", "c", "-", "-o", str(scratch), "-lm"]
@@ -51,9 +61,7 @@ def cached_library(compiler: Sequence[str], identity: bytes, source: Callable[[]
     digest = hashlib.sha256(identity + b"".join(sorted(target.splitlines()))).hexdigest()
     library = cache_folder() / f"{digest[:32]}.so"
     if not library.exists():
-        library.parent.mkdir(parents=True, exist_ok=True)
-        with library.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(library.with_suffix(".lock")):
             if not library.exists():
                 compile_library(compiler, source(), FLAGS + TUNING, library)
     return library

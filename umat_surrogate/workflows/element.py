@@ -50,6 +50,8 @@ def run_element_test(test: ElementTest, name: str, folder: Path) -> str:
             f"records up to there are in {path}."
         )
     summary = f"Wrote {path} and its plot. Compression is positive, and stresses are in kPa."
-    if (outside := np.mean(columns.get("range", np.zeros(1)) > 0)) > 0:
-        summary += f"\n{outside:.0%} of the records are outside the model's training data."
+    if outside := np.count_nonzero(columns.get("range", [])):
+        summary += (
+            f"\n{outside} of the {len(history.strain)} records are outside the training data."
+        )
     return summary

@@ -69,11 +69,10 @@ def _plot_shear_strain(frame: Path, dim: int, front: float, path: Path) -> None:
 
 def _draw(run: Run) -> None:
     domain = run.analysis.domain
-    cells = domain.mesh.topology.index_map(domain.dim).size_global
     with failing_together(run.comm):
         if run.comm.rank == 0 and run.history:
             _plot_history(run.case, run.history, run.folder / "history.png")
-            if cells <= MAX_DRAWN_CELLS:
+            if domain.global_cell_count <= MAX_DRAWN_CELLS:
                 frame = run.files.frame_path(len(run.files.times) - 1)
                 _plot_shear_strain(
                     frame, domain.dim, domain.low[1], run.folder / "shear_strain.png"
@@ -96,7 +95,7 @@ def solve(case: Case, folder: Path, comm: Any, report: Report, fresh: bool = Fal
     ]
     if case.stages[-1].until_collapse:
         lines.append(
-            f"The ground collapsed after {run.system.now.progress:.2%} of the stage '{case.stages[-1].name}'."
+            f"The ground collapsed after {last['progress']:.2%} of the stage '{last['stage']}'."
             if run.collapsed
             else "The ground carried the whole of the last stage, and did not collapse."
         )

@@ -7,6 +7,7 @@ dependencies:
   - fenics-dolfinx=0.11
   - openmpi=5
   - c-compiler
+  - fortran-compiler  # for the tests of the exported UMAT
   - jax=0.9
   - jaxlib=0.9.*=cpu*
   - flax=0.12

@@ -23,6 +23,7 @@ from umat_surrogate.cells.memory import (
     square,
     stiffness_level,
 )
+from umat_surrogate.cells.strength import own_ratio
 from umat_surrogate.mechanics.scales import Scales
 
 UNITS = TENSORS + SCALARS
@@ -79,7 +80,7 @@ class Cell(nnx.Module):
         self, pressure: Scalar, ratio: Deviator, log_volume: Scalar, grading: Scalar
     ) -> Memory:
         """The state of a specimen that was consolidated straight to this stress."""
-        zero = jnp.zeros_like(pressure)
+        zero, ratio = jnp.zeros_like(pressure), own_ratio(ratio, self.scales)
         blank = Memory(
             jnp.zeros((TENSORS, *ratio.shape)),
             jnp.zeros((SCALARS, *zero.shape)),
@@ -119,7 +120,7 @@ class Cell(nnx.Module):
         ratio_pull = 0.8 * b[0] * ratio + 0.3 * c * square(direction) + 0.4 * d * fabric
         pull = jnp.concatenate([ratio_pull[None], 0.5 * b[1:, None] * ratio])
         # a > 0, so the stress always resists the strain.
-        return Candidate(0.75 + 0.72 * a, pull, scalars), 1.5 * dilatancy
+        return Candidate(0.75 + 0.72 * a, pull, scalars), self.scales.dilatancy * dilatancy
 
 
 def rates(outputs: Features) -> Float[Array, "rates batch"]:

@@ -47,7 +47,8 @@ def advance(memory: Memory, gates: Gates, shear: Shear, change: Scalar, scales: 
     log_pressure = 1.5 * (after - before) / level  # λ = Δln p
     swing = jnp.where(loading, log_pressure, -log_pressure)
 
-    per_strain = gates.rates * (ELASTIC_CLOCK / level + (1 - ELASTIC_CLOCK)) / scales.elastic_strain
+    elastic_clock = ELASTIC_CLOCK / (level * scales.elastic_strain)
+    per_strain = gates.rates * (elastic_clock + (1 - ELASTIC_CLOCK) / scales.rearrangement_strain)
     shear_time = per_strain * shear.length  # α·x
     pressure_time = jnp.concatenate(
         [

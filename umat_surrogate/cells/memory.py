@@ -60,9 +60,7 @@ def stiffness_level(elastic_volume: Scalar, scales: Scales) -> Scalar:
 
 def looseness(log_volume: Scalar, grading: Scalar, scales: Scales) -> Scalar:
     """About −1 for the densest packing of a grading, and 1 for the loosest."""
-    constant, linear, quadratic = scales.log_volume
-    middling = constant + grading * (linear + grading * quadratic)
-    return (log_volume - middling) / scales.log_volume_spread
+    return (log_volume - scales.middling_log_volume(grading)) / scales.log_volume_spread
 
 
 def conditions(memory: Memory, scales: Scales) -> Features:

@@ -2,7 +2,7 @@
 
 import traceback
 
-from umat_surrogate.cli import check, dem, element, solve, train
+from umat_surrogate.cli import check, dem, element, export, solve, train
 from umat_surrogate.cli.options import SPHERES_ARE_WEAK, command_group
 from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.core.launch import abort_job, exit_with_error, launched_rank
@@ -10,7 +10,15 @@ from umat_surrogate.core.launch import abort_job, exit_with_error, launched_rank
 app = command_group(
     f"Sand learned from DEM, as a material for finite elements.\n\n{SPHERES_ARE_WEAK}"
 )
-for command in (solve.demo, element.element, solve.solve, train.train, check.verify, check.audit):
+for command in (
+    solve.demo,
+    element.element,
+    solve.solve,
+    train.train,
+    check.verify,
+    check.audit,
+    export.export,
+):
     app.command()(command)
 app.add_typer(dem.app, name="dem")
 

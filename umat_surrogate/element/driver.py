@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from jaxtyping import Float
@@ -18,7 +19,8 @@ LARGEST_STEP = 5e-4
 STEP_GROWTH = 0.3  # as a share of the strain since the turn
 TOLERANCE = 1e-11  # on a stress, relative to the largest
 MAX_ITERATIONS = 30
-MAX_STRAIN = 2.0  # spent on one record; a prescribed stress that takes more is a failure
+MAX_FLOW_STEPS = 10_000
+MAX_STRAIN = 1.0  # spent on one record; a prescribed stress that takes more is a failure
 
 
 @dataclass(frozen=True)
@@ -127,12 +129,17 @@ class PointDriver:
         That is how it crosses an open gap or a dip in strength, where no nearby solution exists.
         """
         control = increment.control
-        while np.abs(self.strain - first_strain).max() < MAX_STRAIN:
+        for steps in count():
+            if np.abs(self.strain - first_strain).max() > MAX_STRAIN or steps > MAX_FLOW_STEPS:
+                break
             miss = control @ (target - self.stress())
             stiffness = control @ self.material.elastic_stiffness(self.state)[0] @ control
             strain = np.linalg.lstsq(stiffness, miss, rcond=1e-10)[0]
-            strain *= FIRST_STEP / (np.abs(strain).max() + 1e-300)
+            strain *= min(FIRST_STEP * (1 + steps / 50), LARGEST_STEP) / (
+                np.abs(strain).max() + 1e-300
+            )
             self._accept(strain, self.material.update(self.state, strain[None], tangent=False))
-            if self._solve(increment, 0.0, target, LARGEST_STEP) is not None:
+            has_passed = (target - self.stress()) @ strain <= 0
+            if has_passed and self._solve(increment, 0.0, target, LARGEST_STEP) is not None:
                 return
         raise ConvergenceError("the specimen cannot carry the prescribed stress")

@@ -32,8 +32,7 @@ class ElementTest(Settings):
         stress = triaxial_stress(self.pressure / self.stress_ratio, self.pressure)
         void_ratio = self.void_ratio
         if void_ratio is None and isinstance(material, Surrogate):
-            uniformity = self.uniformity or material.model.scales.uniformity
-            void_ratio = round(float(np.mean(material.model.void_ratios(uniformity))), 2)
+            void_ratio = material.model.middling_void_ratio(self.uniformity)
         start = material.initial_state([stress], void_ratio, self.uniformity)
         return PointDriver(material, start).run(self.test.legs(stress))
 

@@ -113,7 +113,10 @@ def tension(material: Surrogate, rng: Random) -> float:
 
 
 def work(material: Surrogate, rng: Random) -> float:
-    """Ellipses in strain, with shear and volume out of phase, ten times round."""
+    """Ellipses in strain, with shear and volume out of phase, ten times round.
+
+    A specimen that liquefies may give back the elastic energy that it started with, and no more.
+    """
     angles = np.linspace(0, 2 * np.pi, 41)[:, None, None]
     size = _log_uniform(rng, 1e-5, 3e-3, (POINTS, 1))
     first, second = size * random_path(rng, 2, 1, 1)
@@ -121,7 +124,10 @@ def work(material: Surrogate, rng: Random) -> float:
     start, path = material.initial_state(*specimens(material, rng)), np.tile(loop, (10, 1, 1))
     stresses = np.vstack([start.stress[None], run_path(material, start, path)[0]])
     increments = ((stresses[1:] + stresses[:-1]) / 2 * path).sum(axis=2)
-    return (-increments.sum(axis=0) / np.abs(increments).sum(axis=0)).max()
+    compliant = np.linalg.solve(material.elastic_stiffness(start), start.stress[..., None])[..., 0]
+    stored = 0.6 * (start.stress * compliant).sum(axis=1)  # not 0.5, since the contacts are Hertz's
+    released = np.where(pressure(stresses[-1]) < 1, stored, 0)
+    return (-(increments.sum(axis=0) + released) / np.abs(increments).sum(axis=0)).max()
 
 
 class Law(NamedTuple):
@@ -136,5 +142,5 @@ LAWS = (
     Law("Steps 100 times finer give the same stress (share of its peak)", refinement, 0.01),
     Law("The tangent is the derivative of the stress (relative error)", tangent, 1e-4),
     Law("Increments from 1e-8 to 3e-2 give no mean tension (kPa)", tension, 0.5),
-    Law("Closed strain loops give out no work (share of the gross)", work, 0.01),
+    Law("Repeated strain loops give out no work (share of the gross)", work, 0.01),
 )

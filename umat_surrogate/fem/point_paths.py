@@ -37,7 +37,10 @@ class PointPaths:
     def record(self, site: Site, fields: dict[str, np.ndarray]) -> None:
         change = self.points.total_strain[self.rows] - self.strain
         self.strain = self.points.total_strain[self.rows]
-        state = fields["stress"][self.rows], fields["void_ratio"][self.rows]
+        state = (
+            fields["stress"][self.rows],
+            fields.get("void_ratio", fields["stress"][:, 0] * np.nan)[self.rows],
+        )
         self.records.append(np.column_stack([change, *state, site.soils[self.cells]]))
 
     def _stacked(self) -> np.ndarray:

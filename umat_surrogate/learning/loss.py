@@ -73,7 +73,7 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
     # Small cycles go far with little noise, and their slow drift in volume must not hide in that.
     swing = sum(jnp.linalg.norm(_change(records.strain, lag), axis=1) for lag in (4, 9))
     noisy = 0.05 + 0.95 * swing / (swing + 4 * elastic_strain)
-    noisy_travel = jnp.cumsum(moved - (1 - noisy) * shear, axis=0)
+    noisy_travel = jnp.cumsum(noisy * shear + (0.3 + 0.7 * noisy) * (moved - shear), axis=0)
 
     def solid_at_both_ends(lag: int) -> PerRecord:
         return solid * (solid - _change(solid, lag))
@@ -90,6 +90,10 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
         scale = 0.0005 + 0.06 * clock / (1 + clock)
         squared = (_change(ratio_error, lag) ** 2).sum(1) / scale**2
         terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
+    # The small-strain stiffness is in a few records, which the terms above would outvote.
+    small = solid * (travelled < 0.1 * elastic_strain) * (travelled > 0)
+    squared = (ratio_error**2).sum(1) / (0.1 * travelled / elastic_strain + 1e-4) ** 2
+    terms["small strain"] = 12 * _penalty(squared, small)
     for lag, share in ((1, 0.15), (4, 0.1), (16, 0.06), (64, 0.04), (len(solid), 0.03)):
         scale = share * (
             _change(travelled if lag < 16 else noisy_travel, lag) + 0.1 * elastic_strain

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo
 
 from umat_surrogate.core.settings import Settings
 from umat_surrogate.materials.classical import Elastic, MohrCoulomb
+from umat_surrogate.materials.foreign import Umat
 from umat_surrogate.materials.model_file import shipped_models
 from umat_surrogate.materials.surrogate import Surrogate, load
 
@@ -27,7 +28,7 @@ def _name_means_a_model(law: Any, info: ValidationInfo) -> Any:
 
 
 LawChoice = Annotated[
-    Trained | Elastic | MohrCoulomb,
+    Trained | Elastic | MohrCoulomb | Umat,
     Field(discriminator="kind"),
     BeforeValidator(_name_means_a_model),
 ]

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from umat_surrogate.cells.strength import Matrices, product
 from umat_surrogate.mechanics.tensors import BULK_STIFFNESS, SHEAR_STIFFNESS
 from umat_surrogate.native.law import Carry, Law, States, Strains
 
 Stresses = Float[Array, "6 batch"]
 Principal = Float[Array, "3 batch"]
-Matrices = Float[Array, "3 3 batch"]
 JACOBI_SWEEPS = 4
 _PAIRS = ((0, 1), (0, 2), (1, 2))
 
@@ -48,10 +48,6 @@ def _matrices(stress: Stresses) -> Matrices:
     return jnp.stack(
         [jnp.stack([stress[k] for k in row]) for row in ((0, 3, 4), (3, 1, 5), (4, 5, 2))]
     )
-
-
-def _product(a: Matrices, b: Matrices) -> Matrices:
-    return (a[:, :, None] * b[None]).sum(axis=1)
 
 
 def _principal_axes(matrix: Matrices) -> Matrices:
@@ -118,7 +114,7 @@ class MohrCoulombLaw(ElasticLaw):
         elastic = super().finish(state, strain, carry)
         matrix = _matrices(elastic[:6])
         axes = _principal_axes(jax.lax.stop_gradient(matrix))
-        rotated = _product(axes.swapaxes(0, 1), _product(matrix, axes))
+        rotated = product(axes.swapaxes(0, 1), product(matrix, axes))
         trial = jnp.stack([rotated[k, k] for k in range(3)])
         principal = _return_to_surface(trial, state)
 
@@ -131,7 +127,7 @@ class MohrCoulombLaw(ElasticLaw):
             shrink = jnp.where(distinct, new_gap, 0.0) / jnp.where(distinct, gap, 1.0)
             shears.append(jax.lax.stop_gradient(shrink) * rotated[i, j])
         returned = _matrices(jnp.concatenate([principal, jnp.stack(shears)]))
-        returned = _product(axes, _product(returned, axes.swapaxes(0, 1)))
+        returned = product(axes, product(returned, axes.swapaxes(0, 1)))
         stress = jnp.stack([returned[k, k] for k in range(3)] + [returned[ij] for ij in _PAIRS])
 
         excess = trial[0] - trial[2] + (trial[0] + trial[2]) * state[10] - state[12]

@@ -51,15 +51,19 @@ class Model:
             digest.update(name.encode() + values.astype("<f8").tobytes())
         return digest.hexdigest()
 
-    def void_ratios(self, uniformity: Any, margin: float = 0.0) -> tuple[Any, Any]:
+    def void_ratios(self, uniformity: Any, margin: float = 0.0, xp: Any = np) -> tuple[Any, Any]:
         """The lowest and highest void ratio in the data at a grading, widened in looseness."""
-        grading = np.log(uniformity / self.scales.uniformity)
-        middling = np.polynomial.polynomial.polyval(grading, self.scales.log_volume)
+        grading = xp.log(uniformity / self.scales.uniformity)
+        middling = self.scales.middling_log_volume(grading)
         (low, high), spread = self.range.looseness, self.scales.log_volume_spread
         return (
-            np.expm1(middling + spread * (low - margin)),
-            np.expm1(middling + spread * (high + margin)),
+            xp.exp(middling + spread * (low - margin)) - 1,
+            xp.exp(middling + spread * (high + margin)) - 1,
         )
+
+    def middling_void_ratio(self, uniformity: float | None = None) -> float:
+        grading = np.log((uniformity or self.scales.uniformity) / self.scales.uniformity)
+        return round(float(np.expm1(self.scales.middling_log_volume(grading))), 2)
 
 
 def write_model(path: Path, model: Model) -> None:

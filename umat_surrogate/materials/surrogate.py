@@ -9,16 +9,11 @@ from numpy.typing import ArrayLike
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.materials.material import Material, State, per_point, refuse, six_columns
 from umat_surrogate.materials.model_file import Model, read_model, shipped_models
-from umat_surrogate.mechanics.tensors import deviator_stress, pressure
+from umat_surrogate.materials.starts import FAULTS, fault_messages, start_faults
 from umat_surrogate.native.kernels import Backend, build_kernel
 
 if TYPE_CHECKING:
     from umat_surrogate.native.law import Law
-
-# How far past the training data a point may start. Nearer than this, its range field tells.
-LOOSENESS_MARGIN = 1.0  # about 0.04 of void ratio
-UNIFORMITY_MARGIN = 1.1  # a factor
-PRESSURE_MARGIN = 10.0  # a factor
 
 
 class Surrogate(Material):
@@ -50,47 +45,13 @@ class Surrogate(Material):
         e = per_point(void_ratio, "void_ratio", len(stress))
         default = self.model.scales.uniformity
         cu = per_point(default if uniformity is None else uniformity, "uniformity", len(stress))
-        self._check_stress(stress)
-        self._check_packing(e, cu)
-        return State(self.kernel.start(np.column_stack([stress, e, cu])))
-
-    def _check_stress(self, stress: np.ndarray) -> None:
-        scales, highest = self.model.scales, self.model.range.pressure[1]
-        p, steepest = pressure(stress), np.sqrt(1.5) * scales.strength_bound
-        start = "The starting stress {} kPa"
-        refuse(p < -1e-9, f"{start} is tensile. Compression is negative", stress)
-        refuse(
-            deviator_stress(stress) > steepest * (p + scales.tension),
-            f"{start} is tensile in one direction or beyond the sand's strength: q/p must be "
-            f"under {steepest:.2f}",
-            stress,
-        )
-        refuse(
-            p > PRESSURE_MARGIN * highest,
-            f"{start} is far above the pressures that {self.name} was trained on, which reach "
-            f"{highest:.0f} kPa",
-            stress,
-        )
-
-    def _check_packing(self, void_ratio: np.ndarray, uniformity: np.ndarray) -> None:
-        low, high = self.model.range.uniformity
-        refuse(
-            (uniformity < low / UNIFORMITY_MARGIN) | (uniformity > high * UNIFORMITY_MARGIN),
-            f"The uniformity Cu = {{}} is far outside the range of {self.name}, which is "
-            f"{low:.2f} to {high:.2f}",
-            uniformity,
-        )
-        lowest, highest = self.model.void_ratios(uniformity, LOOSENESS_MARGIN)
-        outside = (void_ratio < lowest) | (void_ratio > highest)
-        if outside.any():
-            cu = uniformity[outside.argmax()]
-            low, high = self.model.void_ratios(cu)
-            refuse(
-                outside,
-                f"The void ratio {{}} is far outside the range of {self.name}, which is "
-                f"{low:.2f} to {high:.2f} at Cu = {cu:.2f}",
-                void_ratio,
-            )
+        given = np.column_stack([stress, e, cu])
+        for kind, bad in enumerate(start_faults(self.model, given.T, np)):
+            if bad.any():
+                grading = cu[bad.argmax()] if FAULTS[kind] == "void ratio" else default
+                values = {"void ratio": e, "uniformity": cu}.get(FAULTS[kind], stress)
+                refuse(bad, fault_messages(self.model, self.name, grading)[kind], values)
+        return State(self.kernel.start(given))
 
     def fields(self, state: State) -> dict[str, np.ndarray]:
         """`range` is 0 within the training data, and 1 at half the data's own width beyond it."""

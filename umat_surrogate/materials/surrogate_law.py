@@ -19,10 +19,18 @@ from umat_surrogate.cells.memory import (
     Memory,
     Scalar,
     contact_pressure,
+    elastic_volume_at,
     inner,
     overlap,
     range_coordinates,
     stiffness_level,
+)
+from umat_surrogate.cells.strength import (
+    deviator_matrix,
+    matrix_deviator,
+    own_ratio,
+    product,
+    stress_ratio,
 )
 from umat_surrogate.cells.weights import build_cell
 from umat_surrogate.materials.model_file import Model
@@ -36,15 +44,18 @@ from umat_surrogate.mechanics.tensors import (
 )
 from umat_surrogate.native.law import Carry, Law, States, Strains, pack, unpack
 
-FIRST_SUBSTEP = 0.03  # on the strain clock; it has no substep before it, so it is first order
+FIRST_SUBSTEP = 0.012  # on the strain clock; it has no substep before it, so it is first order
 HEAD_START = 0.07  # on the strain clock: a substep is GROWTH times this plus the distance so far
 GROWTH = 0.7
 LARGEST_SUBSTEP = 2e-3  # in strain
-LARGEST_ELASTIC_CHANGE = 0.3  # Δw, as a share of w
+LARGEST_ELASTIC_CHANGE = 0.6  # Δw, as a share of w
 LARGEST_ELASTIC_BEND = 0.003  # the second difference of w, as a share of w
+BEND_ROOM = 0.15  # is added to that w, since an error at low pressure lasts into higher ones
 SMALLEST_GROWTH = 0.02  # a substep is at least this share of the distance so far, so they end
 VOLUME_WEIGHT = 0.3
-FORESIGHT = 0.6  # how much of the gates' trend is extrapolated; all of it can oscillate
+FORESIGHT = 0.8  # how much of the gates' trend is extrapolated; all of it can oscillate
+
+Stresses = Float[Array, "6 batch"]
 
 
 class Progress(NamedTuple):
@@ -74,14 +85,40 @@ class SurrogateLaw(Law):
         self._memory = jax.eval_shape(self.cell.start, one, deviator, one, one)
         self._gates = jax.eval_shape(lambda memory: self.cell(memory, deviator), self._memory)
         state = jax.eval_shape(self.start, jnp.ones((self.start_size, 1)))
+        self.state_size = state.shape[0]
         self._progress = jax.eval_shape(self._begin, state, jnp.ones((6, 1)))
 
     def start(self, given: Float[Array, "8 batch"]) -> States:
         stress, void_ratio, uniformity = given[:6], given[6], given[7]
-        pressure = -stress[:3].sum(axis=0) / 3
-        ratio = -jnp.matmul(DUAL_BASIS, stress) / (pressure + self.scales.tension)
+        pressure, ratio = self._pressure_and_ratio(stress)
         grading = jnp.log(uniformity / self.scales.uniformity)
         return pack((stress, self.cell.start(pressure, ratio, jnp.log(1 + void_ratio), grading)))
+
+    def _pressure_and_ratio(self, stress: Stresses) -> tuple[Scalar, Deviator]:
+        pressure = -stress[:3].sum(axis=0) / 3
+        return pressure, -jnp.matmul(DUAL_BASIS, stress) / (pressure + self.scales.tension)
+
+    def reseat(self, state: States, stress: Stresses) -> States:
+        """The same memory under another stress, for a host that has reset its own."""
+        memory, (pressure, ratio) = (
+            unpack(state[6:], self._memory),
+            self._pressure_and_ratio(stress),
+        )
+        tensors = jnp.concatenate([own_ratio(ratio, self.scales)[None], memory.tensors[1:]])
+        elastic_volume = elastic_volume_at(pressure, self.scales)
+        return pack((stress, memory._replace(tensors=tensors, elastic_volume=elastic_volume)))
+
+    def rotate(self, state: States, rotation: Float[Array, "9 batch"]) -> States:
+        turn, memory = rotation.reshape(3, 3, -1), unpack(state[6:], self._memory)
+
+        def turned(tensor: Deviator) -> Deviator:
+            return matrix_deviator(
+                product(turn, product(deviator_matrix(tensor), turn.swapaxes(0, 1)))
+            )
+
+        stress = jnp.matmul(DEVIATOR_BASIS.T, turned(jnp.matmul(DUAL_BASIS, state[:6])))
+        stress += state[:3].sum(axis=0) / 3 * IDENTITY[:, None]
+        return pack((stress, memory._replace(tensors=jnp.stack(list(map(turned, memory.tensors))))))
 
     def _elastic_strain(self, memory: Memory) -> Scalar:
         return self.scales.elastic_strain * stiffness_level(memory.elastic_volume, self.scales)
@@ -156,7 +193,8 @@ class SurrogateLaw(Law):
             1 / growing**2
             + (size / LARGEST_SUBSTEP) ** 2
             + (change / (LARGEST_ELASTIC_CHANGE * room)) ** 2
-            + bend / (LARGEST_ELASTIC_BEND * (overlap(memory.elastic_volume, self.scales) + 0.15))
+            + bend
+            / (LARGEST_ELASTIC_BEND * (overlap(memory.elastic_volume, self.scales) + BEND_ROOM))
         )
         return jnp.maximum(jax.lax.rsqrt(squares), SMALLEST_GROWTH * done)
 
@@ -166,12 +204,16 @@ class SurrogateLaw(Law):
         bulk = 1.5 * REFERENCE_PRESSURE * jnp.sqrt(y) / gates.pressure.compliance[1]
         elastic_strain = self.scales.elastic_strain * (y + self.scales.floor_overlap)
         ratio_slope = gates.rates[0] * gates.candidate.along[0] / elastic_strain
+        if self.scales.strengthening is not None:
+            ratio_slope *= 2 * self.scales.strengthening
         return jnp.stack([bulk, REFERENCE_PRESSURE * y * jnp.sqrt(y) * ratio_slope / 2])
 
     def finish(self, state: States, strain: Strains, carry: Carry) -> States:
         end = unpack(carry, self._progress)
         contact = contact_pressure(end.memory.elastic_volume, self.scales)
-        deviator = jnp.matmul(DEVIATOR_BASIS.T, contact * end.memory.tensors[0])
+        deviator = jnp.matmul(
+            DEVIATOR_BASIS.T, contact * stress_ratio(end.memory.tensors[0], self.scales)
+        )
         stress = -deviator - (contact - self.scales.tension) * IDENTITY[:, None]
         # No strain changes nothing, exactly. The term in strain gives that branch its tangent.
         bulk, shear = jax.lax.stop_gradient(end.moduli)

@@ -1,6 +1,7 @@
 """The physical scales that make a cell's inputs and outputs of order one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 REFERENCE_PRESSURE = 100.0  # kPa
 
@@ -12,10 +13,17 @@ class Scales:
     log_volume_spread: float = 0.025
     uniformity: float = 1.54  # the default Cu, by mass
     elastic_strain: float = 3e-4  # ξ at the reference pressure
+    rearrangement_strain: float = 3e-4  # its counterpart that does not depend on pressure
+    dilatancy: float = 1.5  # the largest |D|
+    strengthening: float | None = None  # κ in cells/strength.py, for a sand that is not spheres
     compliance: float = 1e-3  # volumetric strain per unit of elastic volume
-    strength_bound: float = 1.15  # on |s|/p
+    strength_bound: float = 1.15  # on the cell's own |r|
     fabric: float = 0.2  # the fabric deviator that the cell stores as a unit tensor
     pressure_floor: float = 1.0  # kPa; stiffness stops falling near here
+
+    def middling_log_volume(self, grading: Any) -> Any:
+        constant, linear, quadratic = self.log_volume
+        return constant + grading * (linear + grading * quadratic)
 
     @property
     def tension(self) -> float:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from umat_surrogate.core.errors import SurrogateError
+from umat_surrogate.core.errors import InputError, SurrogateError
 from umat_surrogate.core.files import atomic_path
 
 # Not -ffast-math: NaN must keep its meaning.
@@ -26,6 +26,12 @@ def find_compiler() -> list[str] | None:
     name, *options = shlex.split(os.environ.get("CC") or "cc")
     found = shutil.which(name, path=search)
     return [found, *options] if found else None
+
+
+def required_compiler() -> list[str]:
+    if (compiler := find_compiler()) is None:
+        raise InputError("No C compiler was found. Install one, or name it in CC.")
+    return compiler
 
 
 def cache_folder() -> Path:

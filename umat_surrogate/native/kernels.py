@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.native.compiler import cached_library, find_compiler
+from umat_surrogate.native.compiler import cached_library, find_compiler, required_compiler
 
 if TYPE_CHECKING:
     from umat_surrogate.native.law import Law
@@ -83,9 +83,7 @@ def build_kernel(law: Callable[[], "Law"], parameters: bytes, backend: Backend) 
     """`parameters` tells this law from every other. `law` is called only if the cache misses."""
     if backend not in ("auto", "c", "jax"):
         raise InputError(f"Unknown backend '{backend}'. The backends are: auto, c, jax.")
-    compiler = find_compiler()
-    if backend == "c" and compiler is None:
-        raise InputError("No C compiler was found. Set CC, or use the backend 'jax'.")
+    compiler = required_compiler() if backend == "c" else find_compiler()
     if backend == "jax" or compiler is None:
         from umat_surrogate.native.jax_kernel import JaxKernel
 

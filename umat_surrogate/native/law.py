@@ -4,6 +4,7 @@ Every array is (size, batch). A state starts with its six stresses.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from importlib.resources import files
 from itertools import accumulate
 from math import prod
@@ -83,8 +84,11 @@ static void update(const real *state, const real *strain, real *out,
 """
 
 
-def c_source(law: Law) -> str:
-    """The law as static C functions, for a wrapper such as batch.c to call."""
+def c_source(law: Law, **more: tuple[Callable[..., Array], dict[str, int]]) -> str:
+    """The law as static C functions, for a wrapper such as batch.c to call.
+
+    `more` names other functions to print, each with the sizes of its arguments.
+    """
 
     def rows(function: object, *sizes: int) -> int:
         blanks = [jax.ShapeDtypeStruct((size, 1), "float32") for size in sizes]
@@ -100,6 +104,8 @@ def c_source(law: Law) -> str:
     printer.add("begin", law.begin, point, ["strain"], carry)
     printer.add("substep", law.substep, {"carry": carry}, ["carry"], carry)
     printer.add("finish", law.finish, point | {"carry": carry}, ["strain", "carry"], 6)
+    for name, (function, arguments) in more.items():
+        printer.add(name, function, arguments)
     sizes = {"START": law.start_size, "STATE": state, "CARRY": carry, "FIELD": fields}
     defines = "".join(f"#define {name}_SIZE {size}\n" for name, size in sizes.items())
     lanes = (files(__package__) / "lanes.h").read_text("utf-8")

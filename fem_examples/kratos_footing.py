@@ -79,22 +79,25 @@ class Host:
             part, Geo.GeoStaticScheme(), criterion, builder, iterations, True, False, False
         )
         self.solver.SetEchoLevel(0)
-        self.solver.Initialize()
+        # Otherwise the first iteration strains only the cells at the footing, and diverges.
+        self.solver.SetUseOldStiffnessInFirstIterationFlag(True)
 
-    def set_stress(self, stress_at):
+    def start(self, stress_at):
         """`stress_at(x)` is in Kratos's order: xx, yy, zz, xy, and in 3D yz and xz.
 
-        The laws zero their stress in their first step, so an idle step has to come before this.
+        The laws take their first stress when the solver is initialised, and never again.
         """
         info = self.part.ProcessInfo
-        everything = np.ones((len(self.nodes), self.dim), dtype=bool)
-        self.step(everything, 0.0 * everything)
         for element in self.part.Elements:
-            points = element.CalculateOnIntegrationPoints(Kratos.INTEGRATION_COORDINATES, info)
-            stresses = [Kratos.Vector(list(stress_at(np.array(x)))) for x in points]
+            geometry = element.GetGeometry()
+            points = np.array(geometry.ShapeFunctionsValues()) @ np.array(
+                [[n.X, n.Y, n.Z] for n in geometry]
+            )
+            stresses = [Kratos.Vector(list(stress_at(x))) for x in points]
             element.SetValuesOnIntegrationPoints(
                 Kratos.CAUCHY_STRESS_VECTOR, stresses, len(stresses[0]), info
             )
+        self.solver.Initialize()
 
     def set_loads(self, loads):
         for node, load in zip(self.nodes, loads, strict=True):
@@ -138,8 +141,8 @@ def footing(case, library, form, elastic_matrix=False, **solver):
 
     host = Host(library, form, x, cells, [sand.void_ratio, 0, int(elastic_matrix)], **solver)
     ratios = np.array([sand.k0, 1, sand.k0, 0])
-    host.set_stress(lambda at: (sand.unit_weight * at[1] - case.start.surcharge) * ratios)
     host.set_loads(loading.first_load.reshape(-1, 2))
+    host.start(lambda at: (sand.unit_weight * at[1] - case.start.surcharge) * ratios)
     fixed, motion = loading.fixed.reshape(-1, 2), loading.motion.reshape(-1, 2)
     under, steps = motion[:, 1] != 0, case.stages[0].steps
     for share in np.arange(1, steps + 1) / steps:

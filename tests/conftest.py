@@ -1,9 +1,3 @@
-import os
-
-# Before NumPy starts its threads: the tests run side by side, and some start ranks of their own.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import pytest
 
 import umat_surrogate as us

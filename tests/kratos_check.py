@@ -27,10 +27,10 @@ corners = np.array([0, 9, 12, 3, 1, 10, 13, 4])
 bricks, outer = corners[:, None] + corners, np.repeat(np.arange(27)[:, None] != 13, 3, axis=1)
 for form in ("UMAT", "UDSM"):
     host = Host(library, form, nodes, bricks, [0.58, 0, 0])
-    host.set_stress(lambda _: ISOTROPIC[0])
+    host.start(lambda _: ISOTROPIC[0])
     for strain, stress in zip(np.cumsum(path[:, 0], axis=0), wanted[:, 0], strict=True):
         assert host.step(outer, nodes @ to_matrix(strain * TENSOR_STRAIN))
-        assert np.abs(host.stress()[:, SWAPPED] - stress).max() < 1e-6
+        np.testing.assert_allclose(host.stress()[:, SWAPPED] - stress, 0, atol=1e-6)
     print(form, "matches in 3D")
     _, pressures = np.transpose(list(footing(as_case(small_footing()), library, form)))
     np.testing.assert_allclose(pressures, history["pressure"][1:], rtol=1e-6)

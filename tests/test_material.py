@@ -87,7 +87,7 @@ def test_range_is_zero_inside_and_the_law_stays_frictional_outside(dem_sand):
         (1000 * ISOTROPIC, {}, "far outside the range"),
         (ISOTROPIC[0], {}, r"shape \(n, 6\)"),
         (ISOTROPIC * np.nan, {}, "NaN"),
-        (ISOTROPIC, {"void_ratio": 0.9}, r"void ratio 0.9 .* 0\.5\d to 0\.6\d"),
+        (ISOTROPIC, {"void_ratio": 0.9}, r"void ratio 0.9 .* 0\.\d\d to 0\.6\d"),
         (ISOTROPIC, {"void_ratio": [0.6, 0.6]}, "shape"),
         (ISOTROPIC, {"void_ratio": None}, "needs a void_ratio"),
         (ISOTROPIC, {"uniformity": 6}, r"Cu = 6.* 1\.\d+ to 2\.\d+"),

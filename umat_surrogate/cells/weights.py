@@ -20,12 +20,15 @@ def new_weights(kind: str, scales: Scales, width: int, seed: int) -> dict[str, n
 
 
 def build_cell(kind: str, scales: Scales, width: int, weights: Mapping) -> Cell:
-    """A cell with these weights, which may be arrays that JAX is tracing."""
-    graph, state = nnx.split(nnx.eval_shape(lambda: CELLS[kind](scales, width, nnx.Rngs(0))))
+    """A cell with these scales and weights, which may be arrays that JAX is tracing."""
+    plain = Scales(log_volume=(0.0, 0.0, 0.0))  # Flax compares these, so they cannot be traced
+    graph, state = nnx.split(nnx.eval_shape(lambda: CELLS[kind](plain, width, nnx.Rngs(0))))
     filled = {}
     for path, blank in nnx.to_flat_state(state):
         name = ".".join(map(str, path))
         if name not in weights or weights[name].shape != blank.get_value().shape:
             raise InputError(f"The weights '{name}' do not fit a {kind} cell of width {width}.")
         filled[path] = nnx.Param(weights[name])
-    return nnx.merge(graph, nnx.from_flat_state(filled))
+    cell = nnx.merge(graph, nnx.from_flat_state(filled))
+    cell.scales = scales
+    return cell

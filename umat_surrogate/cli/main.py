@@ -1,8 +1,9 @@
 """The `umat-surrogate` command."""
 
+import os
 import traceback
 
-from umat_surrogate.cli import check, dem, element, export, solve, train
+from umat_surrogate.cli import check, dem, element, export, own_sand, solve, train
 from umat_surrogate.cli.options import SPHERES_ARE_WEAK, command_group
 from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.core.launch import abort_job, exit_with_error, launched_rank
@@ -18,12 +19,18 @@ for command in (
     check.verify,
     check.audit,
     export.export,
+    own_sand.calibrate,
+    own_sand.fit_mohr_coulomb,
 ):
     app.command()(command)
+app.command("import")(own_sand.import_tests)
 app.add_typer(dem.app, name="dem")
 
 
 def main() -> None:
+    # The matrices here are small or sparse, and idle BLAS threads only spin.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
     try:
         app(prog_name="umat-surrogate")
     except (SurrogateError, OSError) as error:

@@ -5,13 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from umat_surrogate.data.sequences import Sequence
+from umat_surrogate.mechanics.tensors import axisymmetric
 
 FOLDER = Path(__file__).parents[1] / "assets" / "yade-triaxial"
 DENSITIES = ("dense", "medium", "loose")
-
-
-def _axisymmetric(axial: np.ndarray, lateral: np.ndarray) -> np.ndarray:
-    return np.column_stack([lateral, lateral, axial, np.zeros((len(axial), 3))])
 
 
 def yade_triaxial(density: str) -> list[Sequence]:
@@ -24,10 +21,10 @@ def yade_triaxial(density: str) -> list[Sequence]:
             Sequence(
                 name=f"yade-{path.stem}",
                 packing=f"yade-{path.stem}",
-                strain=-_axisymmetric(axial, (table["eps_v"] - axial) / 2),
-                stress=-_axisymmetric(table["sigma_a_kPa"], table["sigma_r_kPa"]),
+                strain=-axisymmetric(axial, (table["eps_v"] - axial) / 2),
+                stress=-axisymmetric(table["sigma_a_kPa"], table["sigma_r_kPa"]),
                 void_ratio=table["void_ratio"],
-                fabric=_axisymmetric(fabric, (1 - fabric) / 2),
+                fabric=axisymmetric(fabric, (1 - fabric) / 2),
                 coordination=table["coordination"],
                 uniformity=1.54,
                 about={

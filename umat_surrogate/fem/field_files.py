@@ -61,7 +61,9 @@ class FieldFiles:
             cells = values.reshape(-1, points.per_cell, *values.shape[1:])[present]
             # One point outside the training data is enough to flag its cell.
             mean = (
-                cells.max(axis=1) if name == "range" else np.einsum("cp,cp...->c...", shares, cells)
+                cells.max(axis=1)
+                if name in ("range", "inherited")
+                else np.einsum("cp,cp...->c...", shares, cells)
             )
             means[name] = (mean[:, _VTK_TENSOR_ORDER] if mean.ndim > 1 else mean).astype(np.float32)
         return means

@@ -1,9 +1,11 @@
 """What the training data covers: the scale of its densities, and the range that a model reports."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import jax
 import numpy as np
+from scipy.optimize import linprog
 
 from umat_surrogate.cells.cell import Cell
 from umat_surrogate.cells.memory import range_coordinates
@@ -51,4 +53,28 @@ def training_range(cell: Cell, paths: Paths) -> TrainingRange:
         looseness=span(points[:, 1]),
         faces=faces / half_widths[:, None],
         centres=(high + low) / 2 / half_widths,
+    )
+
+
+def widened(old: TrainingRange, new: TrainingRange) -> TrainingRange:
+    """`old`, with its faces moved out to hold `new`."""
+    both = np.vstack([new.faces, -new.faces]), np.r_[1 + new.centres, 1 - new.centres]
+
+    def reach(face: np.ndarray) -> float:
+        return -linprog(-face, *both, bounds=(None, None)).fun
+
+    low = np.minimum(old.centres - 1, [-reach(-face) for face in old.faces])
+    high = np.maximum(old.centres + 1, [reach(face) for face in old.faces])
+
+    def span(name: str) -> tuple[float, float]:
+        values = (*getattr(old, name), *getattr(new, name))
+        return min(values), max(values)
+
+    return replace(
+        old,
+        pressure=span("pressure"),
+        uniformity=span("uniformity"),
+        looseness=span("looseness"),
+        faces=old.faces * (2 / (high - low))[:, None],
+        centres=(high + low) / (high - low),
     )

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 from umat_surrogate.cells.cell import Cell, Gates
 from umat_surrogate.cells.clock import Shear, advance
 from umat_surrogate.cells.memory import Memory, elastic_volume_at, stiffness_level
+from umat_surrogate.cells.strength import stress_ratio
 from umat_surrogate.learning.paths import Paths, Substeps
 
 LIQUID_PRESSURE = 3.0  # kPa; below it the stress ratio and the fabric are noise
@@ -22,11 +23,15 @@ def follow(cell: Cell, paths: Paths) -> Memory:
     """The state at each record, with the record as a new first axis."""
     records, scales = paths.records, cell.scales
 
+    def mean_stress(load: Array, ratio: Array) -> Array:
+        return load if paths.axis is None else load / (1 + (paths.axis * ratio).sum(axis=0))
+
     def substep(carry: tuple[Memory, Gates], step: Substeps) -> tuple[tuple[Memory, Gates], Memory]:
         memory, gates = carry
         strain = jnp.asarray(step.strain)
         shear = Shear(strain, jnp.linalg.norm(strain, axis=0))
-        change = elastic_volume_at(jnp.asarray(step.pressure), scales) - memory.elastic_volume
+        p = mean_stress(jnp.asarray(step.pressure), stress_ratio(memory.tensors[0], scales))
+        change = elastic_volume_at(p, scales) - memory.elastic_volume
         lead = jnp.asarray(step.lead)
         middle = advance(memory, gates, shear.part(lead), lead * change, scales)
         gates = cell(middle, strain / jnp.maximum(shear.length, 1e-12))
@@ -34,7 +39,12 @@ def follow(cell: Cell, paths: Paths) -> Memory:
         return (memory, gates), memory
 
     first = jax.tree.map(lambda column: jnp.asarray(column[0]), records)
-    start = cell.start(first.pressure, first.ratio, first.log_volume, jnp.asarray(paths.grading))
+    start = cell.start(
+        mean_stress(first.pressure, first.ratio),
+        first.ratio,
+        first.log_volume,
+        jnp.asarray(paths.grading),
+    )
     carry = start, cell(start, jnp.zeros_like(first.ratio))
     # Recomputing a substep is cheaper than storing its many small intermediate arrays.
     _, states = jax.lax.scan(jax.checkpoint(substep), carry, paths.substeps)
@@ -46,7 +56,7 @@ def follow(cell: Cell, paths: Paths) -> Memory:
     return jax.tree.map(at_records, start, states)
 
 
-def _penalty(squared: PerRecord, weight: PerRecord) -> Float[Array, ""]:
+def penalty(squared: PerRecord, weight: PerRecord) -> Float[Array, ""]:
     """Pseudo-Huber: quadratic up to an error of 1, and then linear, since avalanches are rare."""
     return (weight * (jnp.sqrt(1 + squared) - 1)).mean()
 
@@ -60,7 +70,8 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
     records, scales = jax.tree.map(jnp.asarray, paths.records), cell.scales
     states = follow(cell, paths)
     solid = records.real * (records.pressure > LIQUID_PRESSURE)
-    ratio_error = states.tensors[:, 0] - records.ratio
+    ratio = jax.vmap(lambda r: stress_ratio(r, scales))(states.tensors[:, 0])
+    ratio_error = jnp.where(jnp.isnan(records.ratio), 0.0, ratio - jnp.nan_to_num(records.ratio))
     has_fabric = jnp.isfinite(records.fabric[:, 0])
     fabric_error = states.tensors[:, 1] - jnp.nan_to_num(records.fabric)
     volume_error = states.log_volume - records.log_volume
@@ -79,8 +90,8 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
         return solid * (solid - _change(solid, lag))
 
     terms = {
-        "ratio": 2 * _penalty((ratio_error**2).sum(1) / 0.06**2, solid),
-        "fabric": 0.3 * _penalty((fabric_error**2).sum(1) / 0.08**2, solid * has_fabric),
+        "ratio": 2 * penalty((ratio_error**2).sum(1) / 0.06**2, solid),
+        "fabric": 0.3 * penalty((fabric_error**2).sum(1) / 0.08**2, solid * has_fabric),
     }
     # Every user's problem begins with the first few records' kind of loading.
     early = 1 + 5 * jnp.exp(-jnp.arange(len(solid)) / 6)[:, None]
@@ -89,15 +100,15 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
         clock = _change(travelled, lag) / elastic_strain
         scale = 0.0005 + 0.06 * clock / (1 + clock)
         squared = (_change(ratio_error, lag) ** 2).sum(1) / scale**2
-        terms[f"ratio over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
+        terms[f"ratio over {lag}"] = 0.6 * penalty(squared, early * solid_at_both_ends(lag))
     # The small-strain stiffness is in a few records, which the terms above would outvote.
     small = solid * (travelled < 0.1 * elastic_strain) * (travelled > 0)
     squared = (ratio_error**2).sum(1) / (0.1 * travelled / elastic_strain + 1e-4) ** 2
-    terms["small strain"] = 12 * _penalty(squared, small)
+    terms["small strain"] = 12 * penalty(squared, small)
     for lag, share in ((1, 0.15), (4, 0.1), (16, 0.06), (64, 0.04), (len(solid), 0.03)):
         scale = share * (
             _change(travelled if lag < 16 else noisy_travel, lag) + 0.1 * elastic_strain
         )
         squared = (_change(volume_error, lag) / scale) ** 2
-        terms[f"volume over {lag}"] = 0.6 * _penalty(squared, early * solid_at_both_ends(lag))
+        terms[f"volume over {lag}"] = 0.6 * penalty(squared, early * solid_at_both_ends(lag))
     return terms

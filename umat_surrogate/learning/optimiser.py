@@ -48,9 +48,9 @@ def minimise(
     batch_at: Callable[[int], Any],
     steps: int,
     learning_rate: float,
-    weight_decay: float,
-    checkpoint: Checkpoint,
     report: Callable[[int, int, str], None],
+    weight_decay: float = 0.0,
+    checkpoint: Checkpoint | None = None,
 ) -> Weights:
     """AdamW with clipped gradients. `batch_at(step)` must depend on the step alone."""
     schedule = optax.warmup_cosine_decay_schedule(
@@ -69,7 +69,8 @@ def minimise(
         change, moments = optimiser.update(gradient, moments, weights)
         return (optax.apply_updates(weights, change), moments), value
 
-    first, state = checkpoint.restore((weights, optimiser.init(weights)))
+    fresh = weights, optimiser.init(weights)
+    first, state = checkpoint.restore(fresh) if checkpoint else (0, fresh)
     saved_at, values = time.monotonic(), []
     for step in range(first + 1, steps + 1):
         state, value = improve(state, batch_at(step))
@@ -78,7 +79,7 @@ def minimise(
             typical, values = np.median(values), []
             if not np.isfinite(typical):
                 raise ConvergenceError(f"Training diverged by step {step}. Lower learning_rate.")
-            if time.monotonic() - saved_at > SAVE_INTERVAL or step == steps:
+            if checkpoint and (time.monotonic() - saved_at > SAVE_INTERVAL or step == steps):
                 checkpoint.save(step, state)
                 saved_at = time.monotonic()
             report(step, steps, f"loss {typical:.3f}")

@@ -1,6 +1,8 @@
 """Sequences as the arrays that training reads: substeps to drive the cell, and records to fit."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jax import tree
@@ -8,6 +10,7 @@ from jaxtyping import Float, Int
 
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.data.sequences import Sequence
+from umat_surrogate.learning.replay import starting_stress
 from umat_surrogate.mechanics.scales import REFERENCE_PRESSURE, Scales
 from umat_surrogate.mechanics.tensors import DEVIATOR_BASIS, DUAL_BASIS, IDENTITY, pressure
 
@@ -16,6 +19,8 @@ FIRST_SUBSTEP = 0.12  # on the strain clock, after a turn
 SUBSTEP_GROWTH = 0.8  # a substep's length, as a share of the distance since the turn
 LARGEST_PRESSURE_STEP = 0.5  # in ln p
 SPARE_SUBSTEPS = 1.15  # room for random cuts, so that no one step size is learned
+STEPS_PER_CUT = 400  # how often training cuts the paths into new substeps
+Tree = TypeVar("Tree")
 
 
 class Records(NamedTuple):
@@ -40,6 +45,8 @@ class Paths(NamedTuple):
     substeps: Substeps
     record_substeps: Int[np.ndarray, "records *paths"]  # how many substeps precede each record
     grading: Float[np.ndarray, "*paths"]
+    # Where the lateral stress was not measured, `pressure` is the vertical stress p·(1 + axis:r).
+    axis: Float[np.ndarray, "5 *paths"] | None
 
 
 def measured(sequence: Sequence, scales: Scales) -> Records:
@@ -48,10 +55,13 @@ def measured(sequence: Sequence, scales: Scales) -> Records:
             f"Sequence {sequence.name} has {len(sequence)} records. Training takes 2 to "
             f"{MAX_RECORDS}."
         )
-    needed = (sequence.strain, sequence.stress, sequence.void_ratio[0])
+    needed = (sequence.strain, sequence.stress[:, 2:], sequence.void_ratio[0])
     if not all(np.isfinite(values).all() for values in needed):
         raise InputError(f"Sequence {sequence.name} lacks a stress, a strain or its void ratio.")
-    p = pressure(sequence.stress)
+    stress = np.vstack([starting_stress(sequence), sequence.stress[1:]])
+    p = pressure(stress)
+    ratio = -stress @ DUAL_BASIS.T / (np.maximum(p, 0)[:, None] + scales.tension)
+    p = -stress[:, 2] if np.isnan(p).any() else p
     if p[0] <= 0:
         raise InputError(f"Sequence {sequence.name} starts in tension. Compression is negative.")
     p = np.maximum(p, 0)
@@ -59,7 +69,7 @@ def measured(sequence: Sequence, scales: Scales) -> Records:
     return Records(
         strain=-sequence.strain @ DEVIATOR_BASIS.T,
         pressure=p,
-        ratio=-sequence.stress @ DUAL_BASIS.T / (p[:, None] + scales.tension),
+        ratio=ratio,
         fabric=sequence.fabric @ DUAL_BASIS.T / scales.fabric,
         log_volume=np.log1p(sequence.void_ratio[0]) + volume_change,
         real=np.ones(len(p)),
@@ -99,6 +109,8 @@ class PathSet:
         self.records = [measured(sequence, scales) for sequence in sequences]
         self.grading = np.log([(s.uniformity or scales.uniformity) for s in sequences])
         self.grading -= np.log(scales.uniformity)
+        vertical_only = [np.isnan(records.ratio).any() for records in self.records]
+        self.axes = np.outer(vertical_only, DEVIATOR_BASIS[:, 2]) if any(vertical_only) else None
         self._cuts = [_needed_cuts(records, scales) for records in self.records]
         needs = np.array([len(cuts) - 1 for cuts, _ in self._cuts])
         typical = np.median([len(sequence) for sequence in sequences])
@@ -109,7 +121,7 @@ class PathSet:
         return len(self.records)
 
     def cut(self, rng: np.random.Generator) -> Paths:
-        """All the paths, with the path as the first axis. The loss wants it last."""
+        """All the paths, with the path as the first axis. The loss wants `paths_last` of them."""
         paths = [self._cut_one(index, rng) for index in range(len(self))]
         return tree.map(lambda *leaves: np.stack(leaves), *paths)
 
@@ -134,4 +146,25 @@ class PathSet:
         rows = np.minimum(np.arange(self.record_count), last)
         padded = Records(*(column[rows] for column in records))
         padded = padded._replace(real=1.0 * (np.arange(self.record_count) <= last))
-        return Paths(padded, substeps, np.searchsorted(cuts, rows), self.grading[index])
+        axis = None if self.axes is None else self.axes[index]
+        return Paths(padded, substeps, np.searchsorted(cuts, rows), self.grading[index], axis)
+
+
+def paths_last(paths: Tree, chosen: Any = slice(None)) -> Tree:
+    return tree.map(lambda rows: np.moveaxis(rows[chosen], 0, -1), paths)
+
+
+def batches(paths: PathSet, size: int, seed: int, labels: Any = None) -> Callable[[int], Any]:
+    """The batch of each training step; with the same rows of `labels`, if there are any."""
+
+    @lru_cache(maxsize=1)
+    def cut(number: int) -> Any:
+        pieces = paths.cut(np.random.default_rng([seed, 0, number]))
+        return pieces if labels is None else (pieces, labels)
+
+    def batch_at(step: int) -> Any:
+        rng = np.random.default_rng([seed, 1, step])
+        chosen = rng.choice(len(paths), min(size, len(paths)), replace=False)
+        return paths_last(cut(step // STEPS_PER_CUT), chosen)
+
+    return batch_at

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from pydantic import TypeAdapter
 
+from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.element.driver import History, PointDriver
 from umat_surrogate.learning.replay import completed, replay
@@ -22,6 +24,7 @@ from umat_surrogate.mechanics.tensors import (
 
 Curve = Float[np.ndarray, " records"]
 Curves = Float[np.ndarray, "runs records"]
+_PROGRAMME: TypeAdapter[StandardTest] = TypeAdapter(Programme)  # type: ignore[arg-type]
 
 
 def rms(values: np.ndarray) -> float:
@@ -41,6 +44,26 @@ def replay_errors(material: Material, sequences: list[Sequence]) -> dict[str, fl
     stress, volume = np.array([sequence_errors(s, replay(material, s)) for s in sequences]).T
     errors = {"sequences": len(sequences), "volume": float(volume.mean())}
     return errors | ({} if np.isnan(stress).all() else {"stress": float(np.nanmean(stress))})
+
+
+def or_why_not(score: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """A test that the model cannot run is a finding, and no reason to lose the model."""
+    try:
+        return score(*arguments)
+    except SurrogateError as error:
+        return {"failure": str(error)}
+
+
+def errors_by_test(material: Material, sequences: list[Sequence]) -> dict[str, dict[str, Any]]:
+    """Of whatever each kind of test leaves to the material."""
+
+    def errors(sequence: Sequence) -> dict[str, Any]:
+        stress, volume = sequence_errors(sequence, replay(material, sequence))
+        kind = sequence.about.get("control", "path")
+        found = {"stress": stress, "volume": np.nan if kind == "undrained" else volume}
+        return {"kind": kind} | {key: value for key, value in found.items() if np.isfinite(value)}
+
+    return {sequence.name: or_why_not(errors, sequence) for sequence in sequences}
 
 
 @dataclass(frozen=True)
@@ -94,7 +117,7 @@ def split_ensembles(sequences: list[Sequence]) -> tuple[list[Ensemble], list[Seq
             "stress_amplitude"
         )
         if is_standard and len(runs) > 1 and len({len(run) for run in runs}) == 1:
-            programme: StandardTest = TypeAdapter(Programme).validate_python(settings)
+            programme: StandardTest = _PROGRAMME.validate_python(settings)
             ensembles.append(Ensemble(str(group), str(test), programme, runs))
         else:
             others += runs

@@ -3,28 +3,41 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from umat_surrogate.cells.weights import build_cell, new_weights
-from umat_surrogate.core.errors import InputError, SurrogateError
+from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.settings import RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence, read_sequences
-from umat_surrogate.learning.coverage import fit_scales, training_range
+from umat_surrogate.learning.coverage import fit_scales, training_range, widened
 from umat_surrogate.learning.loss import loss_terms
 from umat_surrogate.learning.optimiser import Checkpoint, Weights, minimise
-from umat_surrogate.learning.paths import Paths, PathSet
-from umat_surrogate.learning.scores import Ensemble, ensemble_scores, replay_errors, split_ensembles
-from umat_surrogate.materials.model_file import MAX_WIDTH, Model, write_model
+from umat_surrogate.learning.paths import Paths, PathSet, batches, paths_last
+from umat_surrogate.learning.rehearsal import rehearsal
+from umat_surrogate.learning.scores import (
+    Ensemble,
+    ensemble_scores,
+    or_why_not,
+    replay_errors,
+    split_ensembles,
+)
+from umat_surrogate.materials.choice import ModelSource
+from umat_surrogate.materials.model_file import (
+    MAX_WIDTH,
+    Model,
+    check_writable,
+    read_model,
+    write_model,
+)
 from umat_surrogate.materials.surrogate import Surrogate
 
-STEPS_PER_CUT = 400  # how often the paths are cut into new substeps
+LONGEST_REHEARSAL = 0.1
 
 
 class TrainingRecipe(Settings):
@@ -32,12 +45,13 @@ class TrainingRecipe(Settings):
     data: list[RelativePath] = Field(min_length=1)
     test_data: list[RelativePath] = Field(default_factory=list)
     held_out: float = Field(0.1, ge=0, le=0.5)  # the share of the packings in `data`
+    start_from: ModelSource | None = None  # to fine-tune it; its cell and width are kept
     cell: Literal["gru", "lstm"] = "gru"
     width: int = Field(32, ge=4, le=MAX_WIDTH)
     seed: int = Field(0, ge=0)
-    steps: int = Field(20_000, ge=1)
+    steps: PositiveInt | None = None  # 20,000, or 1,000 to fine-tune
     batch: int = Field(32, ge=1, le=4096)
-    learning_rate: PositiveFloat = 6e-3
+    learning_rate: PositiveFloat | None = None  # 6e-3, or 2e-4 to fine-tune
     weight_decay: float = Field(0.05, ge=0)
 
 
@@ -59,21 +73,6 @@ def _read_all(paths: list[Path]) -> list[Sequence]:
     return [sequence for path in paths for sequence in read_sequences(path)]
 
 
-def _batches(paths: PathSet, size: int, seed: int) -> Callable[[int], Paths]:
-    @lru_cache(maxsize=1)
-    def cut(number: int) -> Paths:
-        return paths.cut(np.random.default_rng([seed, 0, number]))
-
-    def batch_at(step: int) -> Paths:
-        rng = np.random.default_rng([seed, 1, step])
-        chosen = rng.choice(len(paths), min(size, len(paths)), replace=False)
-        return jax.tree.map(
-            lambda rows: np.moveaxis(rows[chosen], 0, -1), cut(step // STEPS_PER_CUT)
-        )
-
-    return batch_at
-
-
 def _dem_settings(sequences: list[Sequence]) -> dict[str, Any] | None:
     """The DEM that is this model's truth, if all its data came from one."""
     contacts = [sequence.about.get("contact") for sequence in sequences]
@@ -88,9 +87,9 @@ def _test_errors(model: Model, held_out: list[Sequence], tests: list[Sequence]) 
     errors: dict[str, Any] = {}
     for name, sequences in (("held-out packings", held_out), ("other tests", others)):
         if sequences:
-            errors[name] = _or_why_not(replay_errors, material, sequences)
+            errors[name] = or_why_not(replay_errors, material, sequences)
     for ensemble in ensembles:
-        errors[f"{ensemble.group}, {ensemble.test}"] = _or_why_not(_scored, material, ensemble)
+        errors[f"{ensemble.group}, {ensemble.test}"] = or_why_not(_scored, material, ensemble)
     return errors
 
 
@@ -99,12 +98,43 @@ def _scored(material: Surrogate, ensemble: Ensemble) -> dict[str, Any]:
     return {quantity: asdict(score) for quantity, score in scores.items()}
 
 
-def _or_why_not(score: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    """A test that the model cannot run is a finding, and no reason to lose the model."""
-    try:
-        return score(*arguments)
-    except SurrogateError as error:
-        return {"failure": str(error)}
+def _fit(
+    recipe: TrainingRecipe,
+    parent: Model | None,
+    sequences: list[Sequence],
+    checkpoint: Checkpoint,
+    report: Callable[[int, int, str], None],
+) -> Model:
+    kind, width = (parent.cell, parent.width) if parent else (recipe.cell, recipe.width)
+    scales = parent.scales if parent else fit_scales(sequences)
+    first = parent.weights if parent else new_weights(kind, scales, width, recipe.seed)
+    sets = [PathSet(sequences, scales)]
+    if parent:
+        cell, gradings = build_cell(kind, scales, width, first), parent.range.uniformity
+        sets.append(rehearsal(cell, LONGEST_REHEARSAL, gradings, recipe.seed))
+    sources = [batches(paths, -(-recipe.batch // len(sets)), recipe.seed) for paths in sets]
+
+    def loss(weights: Weights, batch: list[Paths]) -> Float[Array, ""]:
+        cell = build_cell(kind, scales, width, weights)
+        return jax.numpy.stack(
+            [x for paths in batch for x in loss_terms(cell, paths).values()]
+        ).sum()
+
+    weights = minimise(
+        loss,
+        first,
+        lambda step: [batch_at(step) for batch_at in sources],
+        recipe.steps or (1000 if parent else 20_000),
+        recipe.learning_rate or (2e-4 if parent else 6e-3),
+        report,
+        0.0 if parent else recipe.weight_decay,
+        checkpoint,
+    )
+    every_path = paths_last(sets[0].cut(np.random.default_rng(0)))
+    covered = training_range(build_cell(kind, scales, width, weights), every_path)
+    return Model(
+        kind, width, scales, weights, widened(parent.range, covered) if parent else covered
+    )
 
 
 def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Model:
@@ -117,38 +147,24 @@ def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Mo
         raise InputError(f"The packing {min(shared)} is in both data and test_data.")
     if recipe.output.resolve() in [path.resolve() for path in recipe.data + recipe.test_data]:
         raise InputError(f"The output {recipe.output} would overwrite the data.")
+    check_writable(recipe.output)
+    parent = read_model(recipe.start_from) if recipe.start_from else None
+    dem = _dem_settings(training)
+    if parent and dem:  # it stays the DEM's model only if both came from the same grains
+        inherited = parent.about.get("dem")
+        dem = inherited if inherited and inherited["contact"] == dem["contact"] else None
     about = {
-        "recipe": recipe.model_dump(exclude={"output", "data", "test_data"}),
+        "recipe": recipe.model_dump(exclude={"output", "data", "test_data", "start_from"}),
+        "started from": parent and parent.fingerprint(),
         "data": [
             {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
             for path in recipe.data
         ],
         "sequences": len(training),
-        "dem": _dem_settings(training),
+        "dem": dem,
     }
-    scales = fit_scales(training)
-    paths = PathSet(training, scales)
-
-    def loss(weights: Weights, batch: Paths) -> Float[Array, ""]:
-        terms = loss_terms(build_cell(recipe.cell, scales, recipe.width, weights), batch)
-        return jax.numpy.stack(list(terms.values())).sum()
-
     checkpoint = Checkpoint(recipe.output.with_suffix(".checkpoint.h5"), repr(about))
-    weights = minimise(
-        loss,
-        new_weights(recipe.cell, scales, recipe.width, recipe.seed),
-        _batches(paths, recipe.batch, recipe.seed),
-        recipe.steps,
-        recipe.learning_rate,
-        recipe.weight_decay,
-        checkpoint,
-        report,
-    )
-    cell = build_cell(recipe.cell, scales, recipe.width, weights)
-    every_path = jax.tree.map(lambda x: np.moveaxis(x, 0, -1), paths.cut(np.random.default_rng(0)))
-    model = Model(
-        recipe.cell, recipe.width, scales, weights, training_range(cell, every_path), about
-    )
+    model = _fit(recipe, parent, training, checkpoint, report)
     model = replace(model, about=about | {"errors": _test_errors(model, held_out, tests)})
     write_model(recipe.output, model)
     checkpoint.path.unlink()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from umat_surrogate.core.settings import Settings
 from umat_surrogate.materials.classical import Elastic, MohrCoulomb
@@ -12,19 +12,24 @@ from umat_surrogate.materials.model_file import shipped_models
 from umat_surrogate.materials.surrogate import Surrogate, load
 
 
+def _shipped_or_beside_the_file(model: str, info: ValidationInfo) -> str:
+    folder = (info.context or {}).get("folder", Path())
+    return model if model in shipped_models() else str(folder / Path(model).expanduser())
+
+
+ModelSource = Annotated[str, AfterValidator(_shipped_or_beside_the_file)]
+
+
 class Trained(Settings):
     kind: Literal["trained"] = "trained"
-    model: str
+    model: ModelSource
 
     def material(self) -> Surrogate:
         return load(self.model)
 
 
-def _name_means_a_model(law: Any, info: ValidationInfo) -> Any:
-    if not isinstance(law, str):
-        return law
-    folder = (info.context or {}).get("folder", Path())
-    return {"kind": "trained", "model": law if law in shipped_models() else str(folder / law)}
+def _name_means_a_model(law: Any) -> Any:
+    return {"kind": "trained", "model": law} if isinstance(law, str) else law
 
 
 LawChoice = Annotated[

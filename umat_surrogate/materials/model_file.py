@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ class TrainingRange:
     # The states in the data satisfy |faces·coordinates − centres| ≤ 1.
     faces: Float[np.ndarray, "faces coordinates"]
     centres: Float[np.ndarray, " faces"]
+    # For a calibrated model, the faces and centres round its laboratory tests alone.
+    measured: tuple[np.ndarray, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,15 @@ def write_model(path: Path, model: Model) -> None:
             file.create_dataset(f"weights/{name}", data=values, fletcher32=True)
 
 
+def check_writable(path: Path) -> None:
+    """Before a long job: that a model can go there, in place of nothing but another model."""
+    if path.exists():
+        with FORMAT.reading(path):
+            pass
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=path.parent).close()
+
+
 def shipped_models() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.h5"))
 
@@ -109,6 +121,7 @@ def read_model(name_or_path: str | Path) -> Model:
                 looseness=tuple(limits["looseness"]),
                 faces=np.array(limits["faces"], dtype=float),
                 centres=np.array(limits["centres"], dtype=float),
+                measured=limits.get("measured") and tuple(map(np.array, limits["measured"])),
             ),
             about=json.loads(file.attrs["about"]),
         )

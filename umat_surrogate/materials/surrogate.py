@@ -54,9 +54,13 @@ class Surrogate(Material):
         return State(self.kernel.start(given))
 
     def fields(self, state: State) -> dict[str, np.ndarray]:
-        """`range` is 0 within the training data, and 1 at half the data's own width beyond it."""
+        """`range` is 0 within the training data, and 1 at half the data's own width beyond it.
+
+        A calibrated model has `inherited` too, which is the same for its laboratory tests alone.
+        """
         seen = self.kernel.observe(self._variables(state))
-        return {"void_ratio": seen[:, 0], "range": seen[:, 1], "fabric": seen[:, 2:]}
+        fields = {"void_ratio": seen[:, 0], "range": seen[:, 1], "fabric": seen[:, 3:]}
+        return fields | ({"inherited": seen[:, 2]} if self.model.range.measured else {})
 
 
 def load(model: str | Path, backend: Backend = "auto") -> Surrogate:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import Gates
@@ -52,6 +53,7 @@ LARGEST_ELASTIC_CHANGE = 0.6  # Δw, as a share of w
 LARGEST_ELASTIC_BEND = 0.003  # the second difference of w, as a share of w
 BEND_ROOM = 0.15  # is added to that w, since an error at low pressure lasts into higher ones
 SMALLEST_GROWTH = 0.02  # a substep is at least this share of the distance so far, so they end
+RANGE_EDGE = 1.01  # past 1, since common states such as the isotropic one lie on a face
 VOLUME_WEIGHT = 0.3
 FORESIGHT = 0.8  # how much of the gates' trend is extrapolated; all of it can oscillate
 
@@ -225,10 +227,16 @@ class SurrogateLaw(Law):
     def effort(self, state: States, strain: Strains) -> Float[Array, "1 batch"]:
         return 1 / self._begin(state, strain).share[None]
 
-    def observe(self, state: States) -> Float[Array, "8 batch"]:
-        """The void ratio, the distance from the training data, and the fabric tensor."""
-        memory = unpack(state[6:], self._memory)
-        position = jnp.matmul(self.range.faces, range_coordinates(memory, self.scales))
-        distance = jnp.maximum(jnp.abs(position - self.range.centres[:, None]).max(axis=0) - 1, 0)
+    def observe(self, state: States) -> Float[Array, "9 batch"]:
+        """The void ratio, the distances from all the data and from the measured, and the fabric."""
+        memory, known = unpack(state[6:], self._memory), self.range
+
+        def distance(faces: np.ndarray, centres: np.ndarray) -> Scalar:
+            position = jnp.matmul(faces, range_coordinates(memory, self.scales)) - centres[:, None]
+            return jnp.maximum(jnp.abs(position).max(axis=0) - RANGE_EDGE, 0)
+
+        outside = distance(known.faces, known.centres)
+        inherited = distance(*known.measured) if known.measured else outside
         fabric = jnp.matmul(DEVIATOR_BASIS.T, self.scales.fabric * memory.tensors[1])
-        return pack((jnp.exp(memory.log_volume) - 1, distance, fabric + IDENTITY[:, None] / 3))
+        void_ratio = jnp.exp(memory.log_volume) - 1
+        return pack((void_ratio, outside, inherited, fabric + IDENTITY[:, None] / 3))

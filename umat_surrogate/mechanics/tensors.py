@@ -61,6 +61,10 @@ def shear_strain(strain: Voigts) -> Float[np.ndarray, "*batch"]:
     return np.sqrt(2 / 3) * np.linalg.norm(strain @ DEVIATOR_BASIS.T, axis=-1)
 
 
+def axisymmetric(axial: Float[np.ndarray, " n"], lateral: Float[np.ndarray, " n"]) -> Voigts:
+    return np.column_stack([lateral, lateral, axial, np.zeros((len(axial), 3))])
+
+
 def triaxial_stress(axial: float, lateral: float) -> Voigt:
     """The stress with these compressions along axis 3 and across it."""
     return -np.array([lateral, lateral, axial, 0, 0, 0], dtype=float)

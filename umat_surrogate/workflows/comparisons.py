@@ -34,9 +34,13 @@ def _shear_panels(strain: str, stress: str, constant_volume: bool) -> list[tuple
     return [(strain, stress), ("p (kPa)", stress) if constant_volume else (strain, "εv (%)")]
 
 
-def _draw(axes: Any, pairs: list[tuple[str, str]], tests: Any, model: History, title: str) -> None:
+def _draw(
+    axes: Any, pairs: list[tuple[str, str]], tests: Any, model: History | None, title: str
+) -> None:
+    layers: list[tuple[Any, dict[str, Any]]]
+    layers = [(tests, {"color": "grey", "lw": 0.7}), (model, {"lw": 2})] if model else [(tests, {})]
     for axis, (x, y) in zip(axes, pairs, strict=True):
-        for curves, style in ((tests, {"color": "grey", "lw": 0.7}), (model, {"lw": 2})):
+        for curves, style in layers:
             axis.plot(*(_CURVES[k](curves.stress, curves.strain).T for k in (x, y)), **style)
         axis.set(xlabel=x, ylabel=y, xscale="log" if x == "γ13" else "linear")
     axes[0].set_title(title, parse_math=False)
@@ -52,7 +56,7 @@ def draw_ensemble(axes: Any, ensemble: Ensemble, history: History) -> None:
     _draw(axes, _OEDOMETER if is_oedometer else pairs, ensemble, history, ensemble.test)
 
 
-def draw_sequence(axes: Any, sequence: Sequence, history: History) -> None:
+def draw_sequence(axes: Any, sequence: Sequence, history: History | None = None) -> None:
     control = sequence.about.get("control")
     pairs = _shear_panels("shear strain travelled (%)", "|q| (kPa)", False)
     if control in ("drained", "undrained"):

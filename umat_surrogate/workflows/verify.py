@@ -1,6 +1,7 @@
 """One self-contained HTML page that shows how far a model can be trusted."""
 
 from base64 import b64encode
+from dataclasses import replace
 from html import escape
 from io import BytesIO
 from itertools import groupby
@@ -16,6 +17,7 @@ from umat_surrogate.data.sequences import Sequence, read_sequences
 from umat_surrogate.data.yade import DENSITIES, FOLDER, yade_triaxial
 from umat_surrogate.element.laws import LAWS, POINTS
 from umat_surrogate.learning.replay import replay
+from umat_surrogate.learning.resampling import resampled
 from umat_surrogate.learning.scores import (
     Ensemble,
     ensemble_scores,
@@ -89,6 +91,8 @@ def _singles(material: Surrogate, sequences: list[Sequence]) -> tuple[str, str]:
     figure, axes = panels(-(-min(len(sequences), MOST_DRAWN) // 2), 4, 3.2, 2.4)
     pairs, rows, errors = iter(axes.reshape(-1, 2)), [], []
     for sequence in sequences:
+        if "control" in sequence.about:
+            sequence = replace(resampled(sequence), uniformity=None)
         try:
             history = replay(material, sequence)
         except SurrogateError as error:

@@ -1,0 +1,166 @@
+"""From a model of spheres and a few laboratory tests to a model of that sand (docs/own-sand.md).
+
+First the cell's physical scales are fitted, which makes it a similar sand of the right strength,
+stiffness and density. Then its weights follow the tests, while it rehearses that similar sand on
+short paths with reversals, of which the tests say little.
+"""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from umat_surrogate.cells.cell import Cell
+from umat_surrogate.cells.strength import stress_ratio
+from umat_surrogate.cells.weights import build_cell
+from umat_surrogate.core.errors import InputError
+from umat_surrogate.data.sequences import Sequence
+from umat_surrogate.learning.coverage import training_range, widened
+from umat_surrogate.learning.loss import follow, loss_terms, penalty
+from umat_surrogate.learning.optimiser import Weights, minimise
+from umat_surrogate.learning.paths import Paths, PathSet, batches, paths_last
+from umat_surrogate.learning.rehearsal import rehearsal
+from umat_surrogate.learning.resampling import resampled
+from umat_surrogate.learning.scores import errors_by_test
+from umat_surrogate.materials.model_file import Model
+from umat_surrogate.materials.surrogate import Surrogate
+from umat_surrogate.mechanics.scales import Scales
+
+MAX_TESTS = 2000
+# The search starts from a typical quartz sand, and stays near it in what the tests leave open.
+TYPICAL = {
+    "elastic_strain": 1.5e-3, "rearrangement_strain": 3e-4, "compliance": 4e-3, "dilatancy": 2.5,
+    "strengthening": 0.9, "log_volume_spread": 0.07,
+}  # fmt: skip
+SCALE_STEPS = 500
+RATIO_ERROR = 0.03  # in s/p
+# By the kind of test: its weight, and the volumetric strain that is an error of 1.
+KINDS = {"drained": (1.0, 2e-3), "undrained": (0.3, 1e-3), "oedometer": (0.3, 1e-3)}
+REHEARSAL_WEIGHT = 0.05
+LONGEST_REHEARSAL = 5.0  # in elastic strains
+ANCHOR = 0.003  # on the weights' squared distance from the spheres'
+LEARNING_RATE = 2e-3
+Report = Callable[[int, int, str], None]
+
+
+def _scales(first: Scales, logs: Any, exp: Callable = jnp.exp) -> Scales:
+    """The last of `logs` shifts the middling density."""
+    values = {key: value * exp(logs[k]) for k, (key, value) in enumerate(TYPICAL.items())}
+    middling = first.log_volume[0] + TYPICAL["log_volume_spread"] * logs[-1]
+    bound = 1.15 / (values["strengthening"] ** 8 + 1) ** 0.125  # keeps I + κ·r positive
+    return replace(first, **values, log_volume=(middling, 0.0, 0.0), strength_bound=bound)
+
+
+def _misfit(cell: Cell, paths: Paths, kinds: Float[Array, "2 paths"]) -> Float[Array, ""]:
+    records, states = paths.records, follow(cell, paths)
+    ratio = jax.vmap(lambda r: stress_ratio(r, cell.scales))(states.tensors[:, 0])
+    weight = records.real * kinds[0] / records.real.sum(axis=0) * len(records.real)
+    measured = jnp.isfinite(records.ratio[:, 0]) * (records.pressure > 3)
+    ratio_error = ((ratio - jnp.nan_to_num(records.ratio)) ** 2).sum(axis=1) / RATIO_ERROR**2
+    volume_error = ((states.log_volume - records.log_volume) / kinds[1]) ** 2
+    return penalty(ratio_error, weight * measured) + penalty(volume_error, weight)
+
+
+def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report: Report) -> Model:
+    middling = float(np.mean(np.log1p([s.void_ratio[0] for s in sequences])))
+    first = replace(parent.scales, log_volume=(middling, 0.0, 0.0))
+    paths = PathSet(sequences, _scales(first, np.zeros(len(TYPICAL) + 1), np.exp))
+    kinds = np.array([KINDS.get(s.about.get("control", ""), KINDS["drained"]) for s in sequences])
+    tests_at = batches(paths, 32, seed, kinds)
+
+    def cell_of(weights: Weights, scales: Scales) -> Cell:
+        return build_cell(parent.cell, scales, parent.width, weights)
+
+    def scale_loss(fitted: Weights, tests: Any) -> Float[Array, ""]:
+        cell = cell_of(parent.weights, _scales(first, fitted["logs"]))
+        return _misfit(cell, *tests) + 0.02 * (fitted["logs"] ** 2).sum()
+
+    total = SCALE_STEPS + steps
+    start = {"logs": np.zeros(len(TYPICAL) + 1)}
+    logs = minimise(
+        scale_loss, start, tests_at, SCALE_STEPS, 0.03, lambda k, _, note: report(k, total, note)
+    )
+    scales = _scales(first, logs["logs"].tolist(), lambda x: float(np.exp(x)))
+    gradings = (scales.uniformity, scales.uniformity)
+    similar = cell_of(parent.weights, scales)
+    own_at = batches(
+        rehearsal(similar, LONGEST_REHEARSAL * scales.elastic_strain, gradings, seed), 8, seed
+    )
+
+    def loss(weights: Weights, batch: Any) -> Float[Array, ""]:
+        cell, (tests, own) = cell_of(weights, scales), batch
+        drift = sum(((weights[name] - old) ** 2).sum() for name, old in parent.weights.items())
+        forgetting = sum(loss_terms(cell, own).values())
+        return _misfit(cell, *tests) + REHEARSAL_WEIGHT * forgetting + ANCHOR * drift
+
+    weights = minimise(
+        loss, parent.weights, lambda step: (tests_at(step), own_at(step)), steps, LEARNING_RATE,
+        lambda k, _, note: report(SCALE_STEPS + k, total, note),
+    )  # fmt: skip
+    measured = training_range(
+        cell_of(weights, scales), paths_last(paths.cut(np.random.default_rng(0)))
+    )
+    inherited = replace(
+        parent.range, pressure=measured.pressure, uniformity=gradings, looseness=(-1, 1)
+    )
+    covered = replace(widened(inherited, measured), measured=(measured.faces, measured.centres))
+    return Model(parent.cell, parent.width, scales, weights, covered)
+
+
+def hold_out(sequences: list[Sequence], every: int) -> list[Sequence]:
+    """Every so many tests of each kind, in order of density, and never its two extremes."""
+    chosen = []
+    for kind in sorted({s.about.get("control", "") for s in sequences}):
+        alike = [s for s in sequences if s.about.get("control", "") == kind]
+        inner = sorted(alike, key=lambda s: s.void_ratio[0])[1:-1]
+        chosen += inner[min(every // 2, len(inner) // 2) :: every]
+    packings = {s.packing for s in chosen}
+    return [s for s in sequences if s.packing in packings]
+
+
+def prepared(sequences: list[Sequence]) -> list[Sequence]:
+    if len(sequences) > MAX_TESTS:
+        raise InputError(f"{len(sequences)} tests are over the limit of {MAX_TESTS}.")
+    if lacking := [s.name for s in sequences if not np.isfinite(s.void_ratio[0])]:
+        raise InputError(
+            f"Import these with a `void_ratio`, or leave them out: {', '.join(lacking)}."
+        )
+    if not any(np.isfinite(s.stress).all() for s in sequences):
+        raise InputError("No test measures the lateral stress, so the strength cannot be fitted.")
+    if len({s.uniformity for s in sequences} - {None}) > 1:
+        raise InputError("The tests have several gradings. Calibrate one sand at a time.")
+    return [replace(resampled(s), uniformity=None) for s in sequences]
+
+
+def calibrate(
+    parent: Model, sequences: list[Sequence], steps: int, seed: int, report: Report
+) -> Model:
+    """Fit all the tests. A second fit, beside it, leaves some out and is judged on those."""
+    if parent.scales.strengthening is not None:
+        raise InputError("Start from a model of spheres, and give all the tests at once.")
+    tests = prepared(sequences)
+    held = hold_out(tests, 4)
+    rest = [s for s in tests if not any(s is other for other in held)]
+    with ThreadPoolExecutor(1) as pool:
+        checking = (
+            pool.submit(_fit, parent, rest, steps, seed, lambda *_: None) if held and rest else None
+        )
+        model = _fit(parent, tests, steps, seed, report)
+        errors = errors_by_test(Surrogate(checking.result()), held) if checking else {}
+    about = {
+        "calibrated from": parent.fingerprint(),
+        "recipe": {"steps": steps, "seed": seed},
+        "data": [
+            {"test": s.name, "sha256": hashlib.sha256(s.stress.tobytes()).hexdigest()}
+            for s in sequences
+        ],
+        "dem": None,
+        "errors": errors,
+    }
+    return replace(model, about=about)

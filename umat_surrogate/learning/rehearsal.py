@@ -1,0 +1,55 @@
+"""A model's own answers on random paths, so that fine-tuning does not wipe out what it knew."""
+
+import jax
+import numpy as np
+
+from umat_surrogate.cells.cell import Cell
+from umat_surrogate.cells.strength import stress_ratio
+from umat_surrogate.data.sequences import Sequence
+from umat_surrogate.learning.loss import follow
+from umat_surrogate.learning.paths import PathSet, paths_last
+from umat_surrogate.mechanics.loading import growing_marks
+from umat_surrogate.mechanics.scales import Scales
+from umat_surrogate.mechanics.tensors import DUAL_BASIS, IDENTITY
+
+PATHS, RECORDS = 400, 60
+
+
+def _loading(rng: np.random.Generator, scales: Scales, longest: float, cu: float) -> Sequence:
+    """Straight legs that often reverse, while the pressure wanders."""
+    strain, log_pressure = [np.zeros(5)], [rng.uniform(np.log(15), np.log(800))]
+    direction = rng.normal(size=5)
+    while len(strain) < RECORDS:
+        direction = -direction if rng.random() < 0.5 else rng.normal(size=5)
+        length = np.exp(rng.uniform(np.log(0.2 * scales.elastic_strain), np.log(longest)))
+        marks = growing_marks(min(0.2 * scales.elastic_strain / length, 0.25), 0.25, 1.8)
+        end = np.clip(log_pressure[-1] + rng.normal(0, 0.5), np.log(5), np.log(2000))
+        strain += list(strain[-1] + np.outer(marks, direction) * length / np.linalg.norm(direction))
+        log_pressure += list(log_pressure[-1] + marks * (end - log_pressure[-1]))
+    middling = scales.middling_log_volume(np.log(cu / scales.uniformity))
+    void_ratio = np.expm1(middling + scales.log_volume_spread * rng.uniform(-1.2, 1.2))
+    return Sequence(
+        "rehearsal",
+        "rehearsal",
+        np.array(strain[:RECORDS]) @ DUAL_BASIS,
+        -np.exp(log_pressure[:RECORDS])[:, None] * IDENTITY,
+        np.full(RECORDS, void_ratio),
+        np.zeros((RECORDS, 6)),
+        np.zeros(RECORDS),
+        cu,
+    )
+
+
+def rehearsal(cell: Cell, longest: float, uniformity: tuple[float, float], seed: int) -> PathSet:
+    """`longest` is the strain of the longest leg."""
+    rng, scales = np.random.default_rng(seed), cell.scales
+    loading = [_loading(rng, scales, longest, rng.uniform(*uniformity)) for _ in range(PATHS)]
+    paths = PathSet(loading, scales)
+    states = jax.jit(lambda paths: follow(cell, paths))(paths_last(paths.cut(rng)))
+    ratio = np.asarray(jax.vmap(lambda r: stress_ratio(r, scales))(states.tensors[:, 0]))
+    fabric, log_volume = np.asarray(states.tensors[:, 1]), np.asarray(states.log_volume)
+    paths.records = [
+        records._replace(ratio=ratio[..., k], fabric=fabric[..., k], log_volume=log_volume[:, k])
+        for k, records in enumerate(paths.records)
+    ]
+    return paths

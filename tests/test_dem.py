@@ -8,6 +8,7 @@ import pytest
 from helpers import CLEAN_ENVIRONMENT, cli, cli_error, command, write_toml
 
 from umat_surrogate import ConvergenceError, InputError
+from umat_surrogate.core.measures import rms
 from umat_surrogate.core.settings import parse_settings
 from umat_surrogate.data.sequences import read_sequences
 from umat_surrogate.data.yade import FOLDER, yade_triaxial
@@ -17,7 +18,6 @@ from umat_surrogate.dem.kernel import contact_forces
 from umat_surrogate.dem.neighbours import find_neighbours, pack_block
 from umat_surrogate.dem.packing import compact, compact_to_void_ratio
 from umat_surrogate.dem.recipe import Recipe, follow
-from umat_surrogate.learning.scores import rms
 from umat_surrogate.mechanics.grading import grading_with_uniformity
 from umat_surrogate.mechanics.loading import increments
 from umat_surrogate.mechanics.programmes import Triaxial

@@ -3,7 +3,17 @@
 import os
 import traceback
 
-from umat_surrogate.cli import check, dem, element, export, own_sand, solve, train
+from umat_surrogate.cli import (
+    check,
+    dem,
+    element,
+    export,
+    own_sand,
+    permeability,
+    solve,
+    studies,
+    train,
+)
 from umat_surrogate.cli.options import SPHERES_ARE_WEAK, command_group
 from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.core.launch import abort_job, exit_with_error, launched_rank
@@ -20,11 +30,14 @@ for command in (
     check.audit,
     export.export,
     own_sand.calibrate,
+    studies.reproduce,
     own_sand.fit_mohr_coulomb,
 ):
     app.command()(command)
 app.command("import")(own_sand.import_tests)
 app.add_typer(dem.app, name="dem")
+app.add_typer(permeability.app, name="permeability")
+app.add_typer(studies.formula, name="formula")
 
 
 def main() -> None:

@@ -40,11 +40,11 @@ def calibrate(
     from umat_surrogate.core.errors import InputError
     from umat_surrogate.data.sequences import read_sequences
     from umat_surrogate.learning.calibration import calibrate
-    from umat_surrogate.materials.model_file import check_writable, read_model, write_model
+    from umat_surrogate.materials.model_file import FORMAT, read_model, write_model
 
     if out.resolve() in [path.resolve() for path in data]:
         raise InputError(f"--out {out} would overwrite the data.")
-    check_writable(out)
+    FORMAT.check_writable(out)
     sequences = [sequence for path in data for sequence in read_sequences(path)]
     with progress("Calibrating") as report:
         model = calibrate(read_model(start_from), sequences, steps, seed, report)

@@ -21,7 +21,7 @@ def progress(title: str) -> Iterator[Report]:
         from rich.progress import Progress, TextColumn
 
         columns = (*Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False))
-        with Progress(*columns, console=Console(stderr=True)) as bar:
+        with Progress(*columns, console=Console(stderr=True, force_terminal=True)) as bar:
             task = bar.add_task(title, total=None, note="")
             yield lambda done, total, note="": bar.update(
                 task, completed=done, total=total, note=note

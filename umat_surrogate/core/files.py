@@ -1,6 +1,7 @@
 """Atomic writes, and HDF5 files that carry a format name and version."""
 
 import csv
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -45,6 +46,14 @@ class FileFormat:
 
     name: str
     version: int
+
+    def check_writable(self, path: Path) -> None:
+        """Before a long job: that its file can go there, in place of nothing but its own kind."""
+        if path.exists():
+            with self.reading(path):
+                pass
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[h5py.File]:

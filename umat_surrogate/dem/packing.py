@@ -1,5 +1,7 @@
 """Specimens: a gas of spheres, compacted to a pressure. Friction during that sets the density."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -15,6 +17,11 @@ GAS_SOLID_FRACTION = 0.33
 VOID_RATIO_TOLERANCE = 0.003
 _NORMAL_STRESSES = stress_control(0, 1, 2)
 _ALL_STRESSES = stress_control(*range(6))
+
+
+class Grading(Protocol):
+    def diameters(self, count: int) -> Radii:
+        """Largest first, with a mean of 1."""
 
 
 @jit
@@ -44,7 +51,7 @@ def _scatter(radii: Radii, width: float, rng: np.random.Generator) -> Positions:
 
 
 def compact(
-    grading: FractalGrading,
+    grading: Grading,
     grains: int,
     mean_stress: float,
     friction: float,

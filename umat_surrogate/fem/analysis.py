@@ -31,12 +31,14 @@ class Analysis:
             self.unknowns.space, case.hypothesis, self.unknowns.quadrature_degree
         )
         self.ground = Ground(case, self.unknowns, self.points)
-        self.system = Equilibrium(self.unknowns, self.points, case.solver.linear)
+        self.system = Equilibrium(self.ground)
         self.monitors = {k: make_monitor(k, m, self.system) for k, m in case.monitors.items()}
         # Whatever a later stage would refuse is refused now.
         for number, site in enumerate(self.sites):
             loads.constraints(case, site, self.unknowns)
             loads.final_load(site, self.ground)
+            if self.system.water:
+                self.system.water.pores.check(site)
             if number:
                 self.ground.starting_states(
                     site, self._before(number), np.zeros((self.points.count, 6))
@@ -61,7 +63,8 @@ class Analysis:
                 system.spring_forces[push != 0] = 0
 
         fixed, _ = loads.constraints(self.case, site, self.unknowns)
-        forces = system.internal_forces() + np.where(fixed, 0, leftover)
+        pore_forces = self._begin_water_and_ties(site)
+        forces = system.internal_forces() + pore_forces + np.where(fixed, 0, leftover)
         load = loads.final_load(site, self.ground)
         first_load = (
             forces - np.where(fixed, reactions, 0) if number else np.where(fixed, load, forces)
@@ -70,7 +73,13 @@ class Analysis:
             self._check_level(
                 np.where(fixed, 0, forces / self.case.start.overconsolidation - load), load
             )
-        system.begin(self._loading(site, first_load, forces), 0.0)
+        system.begin(self._loading(site, first_load, forces, pore_forces), 0.0)
+
+    def _begin_water_and_ties(self, site: Site) -> Vector:
+        self.system.ties.begin_stage(site)
+        if self.system.water:
+            self.system.water.begin_stage(site)
+        return self.system.pore_forces(self.unknowns.zeros(), 0.0)
 
     def _check_level(self, miss: Vector, load: Vector) -> None:
         share = self.unknowns.norm(miss) / (self.unknowns.norm(load) or 1)
@@ -80,18 +89,29 @@ class Analysis:
                 "needs level ground and layers with supported sides. Use 'gravity' otherwise."
             )
 
-    def _loading(self, site: Site, first_load: Vector, first_forces: Vector) -> Loading:
+    def _loading(
+        self, site: Site, first_load: Vector, first_forces: Vector, pore_forces: Vector
+    ) -> Loading:
         fixed, motion = loads.constraints(self.case, site, self.unknowns)
         change = loads.final_load(site, self.ground) - first_load
         return Loading(
-            fixed, motion, first_load, change, first_forces, loads.springs(site, self.unknowns)
+            fixed,
+            motion,
+            first_load,
+            change,
+            first_forces,
+            loads.springs(site, self.unknowns),
+            pore_forces if site.stage.duration else None,
         )
 
     def is_idle(self) -> bool:
         """Whether the stage changes nothing, but for round-off."""
         loading, norm = self.system.loading, self.unknowns.norm
         change = norm(np.where(loading.fixed, 0, loading.load_change))
-        return not norm(loading.motion) and change <= 1e-11 * norm(loading.first_forces)
+        is_timed = loading.first_pore_forces is not None
+        return not (is_timed or norm(loading.motion)) and change <= 1e-11 * norm(
+            loading.first_forces
+        )
 
     def identity(self) -> dict[str, str]:
         def digest(text: str) -> str:
@@ -128,7 +148,9 @@ class Analysis:
             "first_load": system.loading.first_load,
             "first_forces": system.loading.first_forces,
         }
-        return {
+        if system.loading.first_pore_forces is not None:
+            vectors["first_pore_forces"] = system.loading.first_pore_forces
+        return (system.water.snapshot() if system.water else {}) | {
             "state": variables.reshape(-1, points.per_cell, variables.shape[1]),
             "strain": points.total_strain.reshape(-1, points.per_cell, 6),
             **{name: self.unknowns.by_cell(values) for name, values in vectors.items()},
@@ -144,4 +166,8 @@ class Analysis:
         system.displacement = vector(arrays["displacement"])
         system.spring_forces = vector(arrays["spring_forces"])
         first_load, first_forces = vector(arrays["first_load"]), vector(arrays["first_forces"])
-        system.begin(self._loading(site, first_load, first_forces), progress)
+        if system.water:
+            system.water.restore(arrays)
+        self._begin_water_and_ties(site)
+        pore_forces = vector(arrays.get("first_pore_forces", arrays["first_forces"]))
+        system.begin(self._loading(site, first_load, first_forces, pore_forces), progress)

@@ -14,7 +14,7 @@ AXES = ("x", "y", "z")
 Point = Annotated[list[float], Field(min_length=2, max_length=3)]
 GridLines = Annotated[list[tuple[float, PositiveFloat]], Field(min_length=2)]  # position, cell size
 Extent = float | tuple[float, float]
-OWN_COLUMNS = ("step", "stage", "progress", "unbalance", "method", "iterations")
+OWN_COLUMNS = ("step", "stage", "progress", "time", "unbalance", "method", "iterations")
 
 
 class Mesh(Settings):
@@ -48,6 +48,12 @@ class Box(Settings):
     z: Extent | None = None
 
 
+class SieveCurve(Settings):
+    sizes_mm: list[PositiveFloat]
+    percent_passing: list[float]
+    temperature_c: float = 10
+
+
 class Soil(Settings):
     law: LawChoice
     unit_weight: NonNegativeFloat  # kN/m³
@@ -56,6 +62,7 @@ class Soil(Settings):
     void_ratio: PositiveFloat | Annotated[list[list[float]], Field(min_length=1)] | None = None
     uniformity: PositiveFloat | None = None
     k0: NonNegativeFloat | None = None
+    permeability: NonNegativeFloat | SieveCurve | None = None  # m/s at the start; 0 for a solid
 
 
 class Start(Settings):
@@ -89,6 +96,18 @@ class Stage(Settings):
     weight_factor: NonNegativeFloat | None = None
     zero_displacements: bool = False
     until_collapse: bool = False
+    rigid: dict[Name, list[Axis]] = Field(default_factory=dict)  # from this stage on
+    drainage: Literal["drained", "undrained", "consolidating"] = "drained"
+    duration: PositiveFloat | None = None  # s
+    drains: list[Name] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _timed_if_consolidating(self) -> Self:
+        if self.drainage == "consolidating" and not self.duration:
+            raise ValueError("a consolidating stage needs a duration")
+        if self.drainage != "consolidating" and (self.duration or self.drains):
+            raise ValueError('duration and drains need drainage = "consolidating"')
+        return self
 
 
 class Displacement(Settings):
@@ -110,13 +129,23 @@ class PropForce(Settings):
     prop: Name
 
 
+class PorePressure(Settings):
+    kind: Literal["pore-pressure"]
+    at: Point
+
+
+class Outflow(Settings):
+    kind: Literal["outflow"]
+
+
 class BendingMoment(Settings):
     kind: Literal["bending-moment"]
     region: Name
 
 
 Monitor = Annotated[
-    Displacement | Reaction | PropForce | BendingMoment, Field(discriminator="kind")
+    Displacement | Reaction | PropForce | BendingMoment | PorePressure | Outflow,
+    Field(discriminator="kind"),
 ]
 
 
@@ -125,6 +154,11 @@ class Solver(Settings):
     rate: float = Field(1, gt=0, le=2)  # of loading during relaxation, relative to the default
     method: Literal["auto", "newton", "relaxation"] = "auto"
     linear: Literal["auto", "direct", "multigrid"] = "auto"
+
+
+class WaterSettings(Settings):
+    bulk_modulus: float = Field(2.2e6, gt=0, le=1e12)
+    cavitation: float = Field(-100, lt=0)  # the lowest pore pressure, hydrostatic and excess
 
 
 class Output(Settings):
@@ -142,8 +176,13 @@ class Case(Settings):
     start: Start
     stages: list[Stage] = Field(min_length=1)
     monitors: dict[Name, Monitor] = Field(default_factory=dict)
+    water: WaterSettings = Field(default_factory=WaterSettings)
     solver: Solver = Field(default_factory=Solver)
     output: Output = Field(default_factory=Output)
+
+    @property
+    def has_water(self) -> bool:
+        return any(stage.drainage != "drained" for stage in self.stages)
 
     @property
     def dim(self) -> int:
@@ -181,6 +220,9 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
     if case.start.method == "gravity" and case.start.overconsolidation > 1:
         raise InputError("start.overconsolidation: needs the method 'k0'.")
 
+    if case.solver.linear == "multigrid" and (case.has_water or any(s.rigid for s in case.stages)):
+        raise InputError("solver.linear: pore water and rigid boundaries need the direct solver.")
+
     held = set(case.start.hold)
     props: set[str] = set()
     for number, stage in enumerate(case.stages, 1):
@@ -189,6 +231,11 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
         _among(f"{key}.displace", stage.displace, boundaries, "boundary")
         _among(
             f"{key}.displace", [a for move in stage.displace.values() for a in move], axes, "axis"
+        )
+        _among(f"{key}.drains", stage.drains, boundaries, "boundary")
+        _among(f"{key}.rigid", stage.rigid, boundaries, "boundary")
+        _among(
+            f"{key}.rigid", [axis for tied in stage.rigid.values() for axis in tied], axes, "axis"
         )
         _among(f"{key}.pressures", stage.pressures, boundaries, "boundary")
         _among(f"{key}.excavate", stage.excavate, regions, "region")
@@ -221,6 +268,10 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
                 _among(key, monitor.direction[1], axes, "axis")
             case PropForce():
                 _among(key, [monitor.prop], [p for s in case.stages for p in s.props], "prop")
+            case PorePressure() | Outflow() if not case.has_water:
+                raise InputError(f"{key}: every stage is drained, so there is nothing to read.")
+            case PorePressure():
+                check_place(key, monitor.at, "+x")
             case BendingMoment():
                 _among(key, [monitor.region], regions, "region")
                 if case.dim == 3:

@@ -8,9 +8,11 @@ import ufl
 
 from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.fem import forms
-from umat_surrogate.fem.gauss_points import GaussPoints
+from umat_surrogate.fem.ground import Ground
 from umat_surrogate.fem.linear import Stiffness, wants_multigrid
-from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
+from umat_surrogate.fem.rigid import Ties
+from umat_surrogate.fem.unknowns import Mask, Vector
+from umat_surrogate.fem.water import CoupledStiffness, Water
 
 # No point is taken as softer than this share of its material's mean. Sand at a ground surface
 # can stiffen many times over within a few passes.
@@ -25,6 +27,7 @@ class Loading:
     load_change: Vector
     first_forces: Vector  # the loads and reactions as the stage begins
     springs: Vector  # stiffness
+    first_pore_forces: Vector | None  # in a consolidating stage
 
 
 @dataclass(frozen=True)
@@ -40,31 +43,46 @@ class Balance:
 
 
 class Equilibrium:
-    def __init__(self, unknowns: Unknowns, points: GaussPoints, linear: str) -> None:
-        self.unknowns, self.points = unknowns, points
-        self.multigrid = wants_multigrid(unknowns, linear)
+    def __init__(self, ground: Ground) -> None:
+        case, unknowns, points = ground.case, ground.unknowns, ground.points
+        self.unknowns, self.points, self.ties = unknowns, points, Ties(case, unknowns, points)
+        self.water = Water(ground) if case.has_water else None
+        is_plain = not (self.water or any(stage.rigid for stage in case.stages))
+        self.multigrid = is_plain and wants_multigrid(unknowns, case.solver.linear)
         u, v = ufl.TrialFunction(unknowns.space), ufl.TestFunction(unknowns.space)
-        self._forces, self._stiffness = forms.form(
-            unknowns.comm, [points.internal_work(v), points.stiffness(u, v)]
-        )
+        self._forces = forms.form(unknowns.comm, points.internal_work(v))
+        self._stiffness = points.stiffness(u, v) + self.ties.form(u, v)
         self.displacement, self.spring_forces = unknowns.zeros(), unknowns.zeros()
         self.loading: Loading
         self.now: Balance  # the last committed
 
-    @cached_property
-    def elastic(self) -> Stiffness:
-        return Stiffness(self.unknowns, self._stiffness, self.multigrid, symmetric=True)
+    def _matrix(self, elastic: bool) -> Stiffness | CoupledStiffness:
+        if self.water:
+            # As the mass of relaxation it must stay stiff when a cavity closes.
+            return CoupledStiffness(self.water, self._stiffness, with_cavitation=not elastic)
+        form = forms.form(self.unknowns.comm, self._stiffness)
+        return Stiffness(self.unknowns, form, self.multigrid, symmetric=elastic)
 
     @cached_property
-    def tangent(self) -> Stiffness:
-        return Stiffness(self.unknowns, self._stiffness, self.multigrid, symmetric=False)
+    def elastic(self) -> Stiffness | CoupledStiffness:
+        return self._matrix(elastic=True)
+
+    @cached_property
+    def tangent(self) -> Stiffness | CoupledStiffness:
+        return self._matrix(elastic=False)
 
     def internal_forces(self) -> Vector:
         return self.unknowns.assemble(self._forces) + self.spring_forces
 
+    def pore_forces(self, increment: Vector, progress: float) -> Vector:
+        return self.water.forces(increment, progress) if self.water else self.unknowns.zeros()
+
     def begin(self, loading: Loading, progress: float) -> None:
         self.loading = loading
         self.now = self._balance(self.unknowns.zeros(), progress)
+
+    def _spring_change(self, increment: Vector) -> Vector:
+        return self.loading.springs * increment + self.ties.forces(increment)
 
     def trial(self, increment: Vector, progress: float, tangent: bool = False) -> Balance:
         self.points.update(self.unknowns.as_function(increment), tangent)
@@ -72,14 +90,21 @@ class Equilibrium:
 
     def _balance(self, increment: Vector, progress: float) -> Balance:
         loading = self.loading
-        forces = self.internal_forces() + loading.springs * increment
+        pore_forces = self.pore_forces(increment, progress)
+        forces = self.internal_forces() + self._spring_change(increment) + pore_forces
         load = loading.first_load + progress * loading.load_change
         residual = np.where(loading.fixed, 0.0, load - forces)
         # Only what this stage changed counts, or a larger domain would loosen the test.
         change = forces + residual - loading.first_forces
-        squares = self.unknowns.sums(residual @ residual, change @ change, forces @ forces)
+        # In consolidation the load may stand still, and pass from the water to the grains.
+        passed = (
+            0 * change
+            if loading.first_pore_forces is None
+            else pore_forces - loading.first_pore_forces
+        )
+        squares = self.unknowns.sums(*(x @ x for x in (residual, change, forces, passed)))
         # A change that is lost in the round-off of the forces cannot be the measure of anything.
-        unbalance = np.sqrt(squares[0] / max(squares[1], 1e-18 * squares[2], 1e-300))
+        unbalance = np.sqrt(squares[0] / max(squares[1], squares[3], 1e-18 * squares[2], 1e-300))
         reactions = forces + residual - load
         return Balance(increment, progress, forces, residual, reactions, float(unbalance))
 
@@ -87,7 +112,9 @@ class Equilibrium:
         """Accept the latest trial."""
         self.points.commit()
         self.displacement += balance.increment
-        self.spring_forces += self.loading.springs * balance.increment
+        self.spring_forces += self._spring_change(balance.increment)
+        if self.water:
+            self.water.commit(balance.increment)
         self.now = balance
 
     def elastic_response(self) -> Vector:
@@ -101,7 +128,9 @@ class Equilibrium:
             self.points.set_tangent(zone, lift[:, None, None] * stiffness)
         loading = self.loading
         drag = self.elastic.assemble(loading.fixed, loading.springs, loading.motion)
-        response = self.elastic.solve(np.where(loading.fixed, 0, loading.load_change - drag), 1e-5)
+        response = self.elastic.solve(
+            np.where(loading.fixed, 0, loading.load_change - drag), 1e-5, moving=True
+        )
         if response is None:
             raise ConvergenceError("part of the body is free to move")
         return np.where(loading.fixed, loading.motion, response)

@@ -66,6 +66,10 @@ class FieldFiles:
                 else np.einsum("cp,cp...->c...", shares, cells)
             )
             means[name] = (mean[:, _VTK_TENSOR_ORDER] if mean.ndim > 1 else mean).astype(np.float32)
+        if self.system.water:
+            means |= {
+                k: v[present].astype(np.float32) for k, v in self.system.water.cell_fields().items()
+            }
         return means
 
     def write(self, time: float, present: Bool[np.ndarray, " cells"]) -> None:

@@ -21,7 +21,7 @@ PerPoint = Float[np.ndarray, " points"]
 CellMask = Bool[np.ndarray, " cells"]
 
 
-def _void_ratio(soil: Soil, x: Float[np.ndarray, "points dim"]) -> Any:
+def starting_void_ratio(soil: Soil, x: Float[np.ndarray, "points dim"]) -> Any:
     if not isinstance(soil.void_ratio, list):
         return soil.void_ratio
     if {len(row) for row in soil.void_ratio} not in ({2}, {x.shape[1] + 1}):
@@ -107,7 +107,7 @@ class Ground:
                 try:
                     state = self.materials[index].initial_state(
                         np.where(is_fill[:, None], own, stress[rows]),
-                        _void_ratio(soil, self.points.x[rows]),
+                        starting_void_ratio(soil, self.points.x[rows]),
                         soil.uniformity,
                     )
                 except InputError as error:

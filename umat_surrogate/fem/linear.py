@@ -109,8 +109,11 @@ class Stiffness:
         self._defaults = {}
         return self._load.array.copy()
 
-    def solve(self, load: Vector, tolerance: float) -> Vector | None:
-        """None if the matrix is singular. The tolerance is for multigrid, and relative."""
+    def solve(self, load: Vector, tolerance: float, moving: bool = False) -> Vector | None:
+        """None if the matrix is singular. The tolerance is for multigrid, and relative.
+
+        `moving` matters only to the stiffness with pore water, which has the same interface.
+        """
         self._load.array[:] = load
         self._solver.setTolerances(rtol=tolerance)
         self._solver.solve(self._load, self._solution)

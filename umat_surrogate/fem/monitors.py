@@ -12,25 +12,32 @@ from umat_surrogate.fem import case
 from umat_surrogate.fem.equilibrium import Equilibrium
 from umat_surrogate.fem.loads import prop_unknowns
 from umat_surrogate.fem.site import Site
+from umat_surrogate.fem.unknowns import NodalValues, Vector
 
 Reading = Callable[[Site], float]
 
 
-def _displacement(key: str, monitor: case.Displacement, system: Equilibrium) -> Reading:
-    unknowns, domain = system.unknowns, system.unknowns.domain
-    axis, sign = case.signed_axis(monitor.direction)
-    point = np.pad(monitor.at, (0, 3 - domain.dim))[None]
+def _at_point(
+    key: str,
+    at: list[float],
+    nodes: NodalValues,
+    values: Callable[[], Vector],
+    axis: int,
+    sign: float,
+) -> Reading:
+    domain = nodes.domain
+    point = np.pad(at, (0, 3 - domain.dim))[None]
     tree = geometry.bb_tree(domain.mesh, domain.dim, padding=domain.tolerance)
     near = geometry.compute_collisions_points(tree, point)
     cells = geometry.compute_colliding_cells(domain.mesh, near, point).links(0)
     cells = cells[cells < domain.cell_count]
     if not domain.anywhere(len(cells)):
-        raise InputError(f"{key}.at: the point {monitor.at} is outside the mesh.")
+        raise InputError(f"{key}.at: the point {at} is outside the mesh.")
 
     def read(site: Site) -> float:
-        function, found = unknowns.as_function(system.displacement), cells[site.present[cells]][:1]
+        function, found = nodes.as_function(values()), cells[site.present[cells]][:1]
         value = function.eval(point, found)[axis] if len(found) else 0.0
-        total, count = unknowns.sums(value, len(found))
+        total, count = nodes.sums(value, len(found))
         return sign * total / count if count else np.nan
 
     return read
@@ -103,10 +110,19 @@ def _largest_moment(key: str, monitor: case.BendingMoment, system: Equilibrium) 
 
 
 def make_monitor(name: str, monitor: case.Monitor, system: Equilibrium) -> Reading:
-    key = f"monitors.{name}"
+    key, water = f"monitors.{name}", system.water
     match monitor:
         case case.Displacement():
-            return _displacement(key, monitor, system)
+            axis, sign = case.signed_axis(monitor.direction)
+            return _at_point(
+                key, monitor.at, system.unknowns, lambda: system.displacement, axis, sign
+            )
+        case case.PorePressure():
+            assert water
+            return _at_point(key, monitor.at, water.nodes, lambda: water.settled.pressure, 0, 1)
+        case case.Outflow():
+            assert water
+            return lambda site: water.nodes.sums(water.settled.drained.sum())[0]
         case case.Reaction():
             return _reaction(key, monitor, system)
         case case.PropForce():

@@ -27,6 +27,20 @@ def _search_line(system: Equilibrium, start: Balance, direction: Vector) -> Bala
     return found
 
 
+def _fitted_to_water(system: Equilibrium, guess: Vector, progress: float) -> Vector:
+    """Water is so stiff that a rough guess would cavitate it, so one iteration forbids that."""
+    if not (system.water and system.water.is_active):
+        return guess
+    system.water.frozen, loading = True, system.loading
+    try:
+        residual = system.trial(guess, progress, tangent=True).residual
+    finally:
+        system.water.frozen = False
+    system.tangent.assemble(loading.fixed, loading.springs, loading.motion)
+    direction = system.tangent.solve(residual, 0.05)
+    return guess if direction is None else guess + np.where(loading.fixed, 0, direction)
+
+
 def newton(
     system: Equilibrium, guess: Vector, progress: float, tolerance: float
 ) -> tuple[bool, int]:
@@ -34,7 +48,7 @@ def newton(
     loading, near_enough = system.loading, NEAR_ENOUGH * tolerance
     goal = near_enough if system.multigrid else min(EXACT, near_enough)
     try:
-        best = balance = system.trial(guess, progress)
+        best = balance = system.trial(_fitted_to_water(system, guess, progress), progress)
     except SurrogateError:
         return False, 0
     history = [best.unbalance]

@@ -37,6 +37,10 @@ class Relaxation:
         self._age, self._powers = REFRESH_PASSES, np.zeros(2)
         self._holding, self._last_power = False, 0.0
 
+    def refresh(self) -> None:
+        """Build the mass again before the next pass."""
+        self._age = REFRESH_PASSES
+
     def advance(self, goal: float, between_passes: Callable[[], None]) -> int:
         """Load until the progress is `goal`, and settle there. Returns the number of passes."""
         system, passes = self.system, 0

@@ -162,6 +162,7 @@ class Run:
                 "step": len(self.history),
                 "stage": site.stage.name,
                 "progress": 1.0 if method == "none" else now.progress,
+                **({"time": self._time()} if self.case.has_water else {}),
                 **{name: float(read(site)) + 0.0 for name, read in self.analysis.monitors.items()},
                 "unbalance": idle_unbalance if method == "none" else now.unbalance,
                 "method": method,
@@ -177,6 +178,10 @@ class Run:
         total = sum(stage.steps for stage in self.case.stages)
         note = f"{site.stage.name}, by {method}, unbalance {self.history[-1]['unbalance']:.1e}"
         self.report(done if self.stage else 0, total, note)
+
+    def _time(self) -> float:
+        *past, present = (site.stage.duration or 0.0 for site in self.sites[: self.stage + 1])
+        return sum(past) + present * self.system.now.progress
 
     def _write_fields(self, time: float) -> None:
         self.files.write(time, self.sites[self.stage].present)

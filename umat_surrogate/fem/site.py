@@ -22,6 +22,7 @@ class Site:
     props: dict[str, Prop]
     water_level: float
     weight_factor: float
+    rigid: dict[str, list[Axis]]
 
     @property
     def present(self) -> Bool[np.ndarray, " cells"]:
@@ -48,6 +49,7 @@ def _built(site: Site, stage: Stage, case: Case, domain: Domain) -> Site:
         props=kept_props | stage.props,
         water_level=site.water_level if stage.water_level is None else stage.water_level,
         weight_factor=site.weight_factor if stage.weight_factor is None else stage.weight_factor,
+        rigid=site.rigid | stage.rigid,
     )
 
 
@@ -63,7 +65,7 @@ def plan_sites(case: Case, domain: Domain) -> list[Site]:
         water_level=start.water_level,
     )
     nothing = np.zeros(domain.cell_count, dtype=bool)
-    sites = [Site(first, np.full(domain.cell_count, EMPTY), nothing, {}, {}, {}, -np.inf, 1.0)]
+    sites = [Site(first, np.full(domain.cell_count, EMPTY), nothing, {}, {}, {}, -np.inf, 1.0, {})]
     for stage in [first, *case.stages]:
         sites.append(_built(sites[-1], stage, case, domain))
         if not domain.anywhere(sites[-1].present):

@@ -13,6 +13,8 @@ from umat_surrogate.fem.relaxation import Relaxation
 from umat_surrogate.fem.unknowns import Vector
 
 LONGEST_WAIT = 16  # steps of relaxation between two tries of Newton
+TIME_GROWTH = 0.1
+FIRST_TIME_STEP = 1 / 16  # of the first recorded step
 CUTS = {"auto": 2, "newton": 8}  # halvings of a step before Newton gives up
 
 
@@ -33,6 +35,24 @@ class Stepper:
 
     def advance(self, goal: float, between_passes: Callable[[], None]) -> tuple[str, int]:
         """Reach equilibrium at the progress `goal`. Returns the method and its iterations."""
+        water, total = self.system.water, 0
+        if not water:
+            return self._step(goal, between_passes)
+        method = "newton"
+        while (start := self.system.now.progress) < goal:
+            # Seepage slows as it spreads, so time steps grow with the time since the stage began.
+            longest = (
+                max(TIME_GROWTH * start, FIRST_TIME_STEP * goal) if water.site.stage.duration else 1
+            )
+            parts = np.ceil((goal - start) / longest - 1e-9)
+            # A pause would save the water in the middle of its step.
+            used, iterations = self._step(
+                goal if parts <= 1 else start + (goal - start) / parts, lambda: None
+            )
+            method, total = used if used != "newton" else method, total + iterations
+        return method, total
+
+    def _step(self, goal: float, between_passes: Callable[[], None]) -> tuple[str, int]:
         system, pace, method = self.system, self.pace, self.solver.method
         iterations = 0
         if method != "relaxation" and pace.wait == 0:
@@ -46,7 +66,12 @@ class Stepper:
         pace.wait = max(pace.wait - 1, 0)
         start, origin = system.now.progress, system.displacement.copy()
         self.relaxation.rate = pace.rate or self.relaxation.rate
+        if system.water:
+            system.water.begin_step(start, goal)
+            self.relaxation.refresh()
         iterations += self.relaxation.advance(goal, between_passes)
+        if system.water:
+            system.water.end_step()
         pace.rate = self.relaxation.rate
         if goal > start:
             self.trend = (system.displacement - origin) / (goal - start)
@@ -57,14 +82,18 @@ class Stepper:
         system, loading = self.system, self.system.loading
         size, total = goal - system.now.progress, 0
         while cuts >= 0 and system.now.progress < goal:
-            if self.trend is None:
-                self.trend = system.elastic_response()
             start = system.now.progress
             end = goal if start + 1.001 * size >= goal else start + size
+            if system.water:
+                system.water.begin_step(start, end)
+            if self.trend is None:
+                self.trend = system.elastic_response()
             guess = (end - start) * np.where(loading.fixed, loading.motion, self.trend)
             converged, iterations = newton(system, guess, end, self.solver.tolerance)
             total += iterations
             if converged:
+                if system.water:
+                    system.water.end_step()
                 self.trend = system.now.increment / (end - start)
                 self.relaxation.stop()
             else:

@@ -31,6 +31,7 @@ from umat_surrogate.learning.scores import errors_by_test
 from umat_surrogate.materials.model_file import Model
 from umat_surrogate.materials.surrogate import Surrogate
 from umat_surrogate.mechanics.scales import Scales
+from umat_surrogate.mechanics.tensors import DUAL_BASIS, pressure, triaxial_stress
 
 MAX_TESTS = 2000
 # The search starts from a typical quartz sand, and stays near it in what the tests leave open.
@@ -38,8 +39,11 @@ TYPICAL = {
     "elastic_strain": 1.5e-3, "rearrangement_strain": 3e-4, "compliance": 4e-3, "dilatancy": 2.5,
     "strengthening": 0.9, "log_volume_spread": 0.07,
 }  # fmt: skip
+# How firmly each is held there. Platens read too soft to show the elastic strain.
+FIRMNESS = np.array([3.0, *[0.02] * len(TYPICAL)])
 SCALE_STEPS = 500
-RATIO_ERROR = 0.03  # in s/p
+RATIO_ERROR, K0_ERROR = 0.03, 0.15  # in s/p
+USUAL_K0_RATIO = -triaxial_stress(1, 0.43) @ DUAL_BASIS.T / pressure(triaxial_stress(1, 0.43))
 # By the kind of test: its weight, and the volumetric strain that is an error of 1.
 KINDS = {"drained": (1.0, 2e-3), "undrained": (0.3, 1e-3), "oedometer": (0.3, 1e-3)}
 REHEARSAL_WEIGHT = 0.05
@@ -64,7 +68,16 @@ def _misfit(cell: Cell, paths: Paths, kinds: Float[Array, "2 paths"]) -> Float[A
     measured = jnp.isfinite(records.ratio[:, 0]) * (records.pressure > 3)
     ratio_error = ((ratio - jnp.nan_to_num(records.ratio)) ** 2).sum(axis=1) / RATIO_ERROR**2
     volume_error = ((states.log_volume - records.log_volume) / kinds[1]) ** 2
-    return penalty(ratio_error, weight * measured) + penalty(volume_error, weight)
+    # With no lateral stress to fit, K0 in first loading is only kept near a usual one.
+    first_loading = jnp.isnan(records.ratio[:, 0]) * (
+        records.pressure >= jax.lax.cummax(jnp.asarray(records.pressure))
+    )
+    k0_error = ((ratio - USUAL_K0_RATIO[:, None]) ** 2).sum(axis=1) / K0_ERROR**2
+    return (
+        penalty(ratio_error, weight * measured)
+        + penalty(volume_error, weight)
+        + penalty(k0_error, weight * first_loading)
+    )
 
 
 def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report: Report) -> Model:
@@ -79,7 +92,7 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
 
     def scale_loss(fitted: Weights, tests: Any) -> Float[Array, ""]:
         cell = cell_of(parent.weights, _scales(first, fitted["logs"]))
-        return _misfit(cell, *tests) + 0.02 * (fitted["logs"] ** 2).sum()
+        return _misfit(cell, *tests) + (FIRMNESS * fitted["logs"] ** 2).sum()
 
     total = SCALE_STEPS + steps
     start = {"logs": np.zeros(len(TYPICAL) + 1)}

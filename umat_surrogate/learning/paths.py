@@ -19,6 +19,7 @@ FIRST_SUBSTEP = 0.12  # on the strain clock, after a turn
 SUBSTEP_GROWTH = 0.8  # a substep's length, as a share of the distance since the turn
 LARGEST_PRESSURE_STEP = 0.5  # in ln p
 SPARE_SUBSTEPS = 1.15  # room for random cuts, so that no one step size is learned
+CONTROLLED_STRESS = {"drained": 0, "oedometer": 2}
 STEPS_PER_CUT = 400  # how often training cuts the paths into new substeps
 Tree = TypeVar("Tree")
 
@@ -45,7 +46,8 @@ class Paths(NamedTuple):
     substeps: Substeps
     record_substeps: Int[np.ndarray, "records *paths"]  # how many substeps precede each record
     grading: Float[np.ndarray, "*paths"]
-    # Where the lateral stress was not measured, `pressure` is the vertical stress p·(1 + axis:r).
+    # In a laboratory test `pressure` is the stress that was controlled, which is p·(1 + axis:r).
+    # The measured p would give away q, and an oedometer does not measure it at all.
     axis: Float[np.ndarray, "5 *paths"] | None
 
 
@@ -61,7 +63,8 @@ def measured(sequence: Sequence, scales: Scales) -> Records:
     stress = np.vstack([starting_stress(sequence), sequence.stress[1:]])
     p = pressure(stress)
     ratio = -stress @ DUAL_BASIS.T / (np.maximum(p, 0)[:, None] + scales.tension)
-    p = -stress[:, 2] if np.isnan(p).any() else p
+    if (axis := CONTROLLED_STRESS.get(sequence.about.get("control", ""))) is not None:
+        p = -stress[:, axis]
     if p[0] <= 0:
         raise InputError(f"Sequence {sequence.name} starts in tension. Compression is negative.")
     p = np.maximum(p, 0)
@@ -109,8 +112,9 @@ class PathSet:
         self.records = [measured(sequence, scales) for sequence in sequences]
         self.grading = np.log([(s.uniformity or scales.uniformity) for s in sequences])
         self.grading -= np.log(scales.uniformity)
-        vertical_only = [np.isnan(records.ratio).any() for records in self.records]
-        self.axes = np.outer(vertical_only, DEVIATOR_BASIS[:, 2]) if any(vertical_only) else None
+        axes = [CONTROLLED_STRESS.get(s.about.get("control", "")) for s in sequences]
+        rows = [np.zeros(5) if axis is None else DEVIATOR_BASIS[:, axis] for axis in axes]
+        self.axes = np.array(rows) if np.any(rows) else None
         self._cuts = [_needed_cuts(records, scales) for records in self.records]
         needs = np.array([len(cuts) - 1 for cuts, _ in self._cuts])
         typical = np.median([len(sequence) for sequence in sequences])

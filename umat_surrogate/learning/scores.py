@@ -10,6 +10,7 @@ from jaxtyping import Float
 from pydantic import TypeAdapter
 
 from umat_surrogate.core.errors import SurrogateError
+from umat_surrogate.core.measures import rms
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.element.driver import History, PointDriver
 from umat_surrogate.learning.replay import completed, replay
@@ -25,10 +26,6 @@ from umat_surrogate.mechanics.tensors import (
 Curve = Float[np.ndarray, " records"]
 Curves = Float[np.ndarray, "runs records"]
 _PROGRAMME: TypeAdapter[StandardTest] = TypeAdapter(Programme)  # type: ignore[arg-type]
-
-
-def rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
 
 
 def sequence_errors(sequence: Sequence, history: History) -> tuple[float, float]:

@@ -29,9 +29,9 @@ from umat_surrogate.learning.scores import (
 )
 from umat_surrogate.materials.choice import ModelSource
 from umat_surrogate.materials.model_file import (
+    FORMAT,
     MAX_WIDTH,
     Model,
-    check_writable,
     read_model,
     write_model,
 )
@@ -147,7 +147,7 @@ def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Mo
         raise InputError(f"The packing {min(shared)} is in both data and test_data.")
     if recipe.output.resolve() in [path.resolve() for path in recipe.data + recipe.test_data]:
         raise InputError(f"The output {recipe.output} would overwrite the data.")
-    check_writable(recipe.output)
+    FORMAT.check_writable(recipe.output)
     parent = read_model(recipe.start_from) if recipe.start_from else None
     dem = _dem_settings(training)
     if parent and dem:  # it stays the DEM's model only if both came from the same grains

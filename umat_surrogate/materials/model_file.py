@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,15 +75,6 @@ def write_model(path: Path, model: Model) -> None:
         file.attrs["about"] = np.bytes_(json.dumps(model.about))
         for name, values in model.weights.items():
             file.create_dataset(f"weights/{name}", data=values, fletcher32=True)
-
-
-def check_writable(path: Path) -> None:
-    """Before a long job: that a model can go there, in place of nothing but another model."""
-    if path.exists():
-        with FORMAT.reading(path):
-            pass
-    path.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=path.parent).close()
 
 
 def shipped_models() -> list[str]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from umat_surrogate.core.errors import ConvergenceError, InputError
 from umat_surrogate.core.files import write_table
+from umat_surrogate.core.measures import rms
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.data.sequences import Sequence, read_sequences
 from umat_surrogate.dem.batch import run_jobs
 from umat_surrogate.dem.replay import replay_job
 from umat_surrogate.element.laboratory import component_columns
 from umat_surrogate.learning.replay import replay
-from umat_surrogate.learning.scores import rms
 from umat_surrogate.materials.surrogate import Surrogate, load
 from umat_surrogate.mechanics.tensors import DUAL_BASIS, IDENTITY, deviator_stress, shear_strain
 from umat_surrogate.workflows.figures import panels, save

@@ -16,7 +16,13 @@ from umat_surrogate.fem.run import Report, Run
 from umat_surrogate.workflows.figures import panels, save
 
 MAX_DRAWN_CELLS = 300_000  # larger meshes are for ParaView
-_UNITS = {"displacement": "m", "pressure": "kPa", "bending-moment": "kNm/m"}
+_UNITS = {
+    "displacement": "m",
+    "pressure": "kPa",
+    "bending-moment": "kNm/m",
+    "pore-pressure": "kPa",
+    "outflow": "m³",
+}
 
 
 def _plot_history(case: Case, history: list[dict[str, Any]], path: Path) -> None:
@@ -25,6 +31,8 @@ def _plot_history(case: Case, history: list[dict[str, Any]], path: Path) -> None
     labels = {k: f"{k} ({_UNITS.get(m.kind, force)})" for k, m in case.monitors.items()}
     displacements = [k for k, m in case.monitors.items() if m.kind == "displacement"]
     along = displacements[0] if displacements and len(labels) > 1 == len(case.stages) else "step"
+    if along == "step" and len(case.stages) <= 2 and case.stages[-1].duration:
+        along, labels["time"] = "time", "time (s)"
     shown = [name for name in labels if name != along] + ["unbalance"]
     figure, (axes,) = panels(1, len(shown))
     for axis, name in zip(axes, shown, strict=True):
@@ -102,5 +110,8 @@ def solve(case: Case, folder: Path, comm: Any, report: Report, fresh: bool = Fal
     lines += [f"  {name} = {last[name]:.5g} at the end" for name in case.monitors]
     if "range" in run.analysis.points.fields():
         lines.append(f"{run.share_outside():.2%} of the mesh went outside the training data.")
+    if water := run.system.water:
+        nodes = water.nodes.sums(np.count_nonzero(water.settled.vapour))[0]
+        lines += [f"The water has cavitated at {nodes:.0f} nodes."] if nodes else []
     lines.append(f"The results are in {folder}: history.csv, plots, and fields.pvd for ParaView.")
     return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""The papers' own experiments. The rest of the product never needs them."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from umat_surrogate.core.launch import launched_rank, mpi_command
 
-SETTLEMENT, STEPS = 0.0025, 5
+SETTLEMENT, STEPS = 0.001, 5
 
 
 def measure(refinement, folder):

@@ -69,7 +69,8 @@ class Equilibrium:
 
     @cached_property
     def tangent(self) -> Stiffness | CoupledStiffness:
-        return self._matrix(elastic=False)
+        # A large matrix is held once, and is whichever was assembled last.
+        return self.elastic if self.multigrid else self._matrix(elastic=False)
 
     def internal_forces(self) -> Vector:
         return self.unknowns.assemble(self._forces) + self.spring_forces
@@ -129,7 +130,7 @@ class Equilibrium:
         loading = self.loading
         drag = self.elastic.assemble(loading.fixed, loading.springs, loading.motion)
         response = self.elastic.solve(
-            np.where(loading.fixed, 0, loading.load_change - drag), 1e-5, moving=True
+            np.where(loading.fixed, 0, loading.load_change - drag), 1e-3, moving=True
         )
         if response is None:
             raise ConvergenceError("part of the body is free to move")

@@ -10,9 +10,10 @@ from petsc4py import PETSc
 from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
 
 # Unknowns above which factorising is slower than multigrid, by dimension.
-LARGEST_DIRECT = {2: 2_000_000, 3: 40_000}
+LARGEST_DIRECT = {2: 2_000_000, 3: 30_000}
 # Below this, a parallel back-substitution is mostly waiting, so each rank does all of it.
 LARGEST_REDUNDANT = 30_000
+COARSE_LEVEL_LIFE = 8  # Newton iterations; building them costs as much as 20 cycles
 
 
 def wants_multigrid(unknowns: Unknowns, choice: str) -> bool:
@@ -33,9 +34,8 @@ def rigid_motions(unknowns: Unknowns) -> list[Vector]:
 def _options(unknowns: Unknowns, multigrid: bool, symmetric: bool) -> dict[str, Any]:
     if multigrid:
         return {
-            "ksp_type": "cg" if symmetric else "fgmres",
-            "ksp_gmres_restart": 60,
-            "ksp_max_it": 300,
+            "ksp_type": "fgmres",
+            "ksp_max_it": 25,  # a rough direction is still of use
             "pc_type": "gamg",
             "pc_gamg_reuse_interpolation": True,
             "pc_gamg_coarse_eq_limit": 500,
@@ -58,7 +58,7 @@ class Stiffness:
     """Assembled from whatever tangent the Gauss points hold. Fixed unknowns get identity rows."""
 
     def __init__(self, unknowns: Unknowns, form: Any, multigrid: bool, symmetric: bool) -> None:
-        self._form, self._multigrid = form, multigrid
+        self._form, self._multigrid, self._age = form, multigrid, COARSE_LEVEL_LIFE
         self._matrix = petsc.create_matrix(form)
         self._matrix.setOption(PETSc.Mat.Option.KEEP_NONZERO_PATTERN, True)
         self._solution, self._load = self._matrix.createVecs()
@@ -84,8 +84,15 @@ class Stiffness:
             basis.append(vector)
         return PETSc.NullSpace().create(vectors=basis, comm=self._matrix.comm)
 
-    def assemble(self, fixed: Mask, springs: Vector, motion: Vector) -> Vector:
-        """Assemble and prepare to solve. Returns the forces that `motion` would take."""
+    def assemble(
+        self, fixed: Mask, springs: Vector, motion: Vector, roughly: bool = False
+    ) -> Vector:
+        """Assemble and prepare to solve. Returns the forces that `motion` would take.
+
+        If `roughly`, multigrid may keep the coarse levels of an earlier matrix.
+        """
+        self._age = self._age + 1 if roughly and self._age < COARSE_LEVEL_LIFE else 0
+        self._solver.pc.setReusePreconditioner(self._multigrid and self._age > 0)
         matrix = self._matrix
         matrix.zeroEntries()
         petsc.assemble_matrix(matrix, self._form)

@@ -9,9 +9,9 @@ from umat_surrogate.fem.unknowns import Vector
 MAX_ITERATIONS = 30
 PATIENCE = 5  # iterations that may pass without halving the unbalance
 EXACT = 1e-10
-# The law has kinks, on which Newton can stall near the solution. Each iteration of multigrid is
-# dear too. This share of the tolerance is then close enough.
-NEAR_ENOUGH = 0.1
+# The law has kinks, on which Newton can stall near the solution. This share of the tolerance is
+# then close enough. Under a prescribed motion no residual can hide a collapse, so more will do.
+NEAR_ENOUGH, NEAR_ENOUGH_ON_LARGE_MESHES = 0.1, 0.9
 
 
 def _search_line(system: Equilibrium, start: Balance, direction: Vector) -> Balance | None:
@@ -45,7 +45,9 @@ def newton(
     system: Equilibrium, guess: Vector, progress: float, tolerance: float
 ) -> tuple[bool, int]:
     """Commit the increment to `progress` if it converges. Returns that, and the iterations."""
-    loading, near_enough = system.loading, NEAR_ENOUGH * tolerance
+    loading = system.loading
+    is_dear = system.multigrid and system.unknowns.norm(loading.motion) > 0
+    near_enough = (NEAR_ENOUGH_ON_LARGE_MESHES if is_dear else NEAR_ENOUGH) * tolerance
     goal = near_enough if system.multigrid else min(EXACT, near_enough)
     try:
         best = balance = system.trial(_fitted_to_water(system, guess, progress), progress)
@@ -57,8 +59,8 @@ def newton(
         if len(history) > patience and history[-1] > history[-1 - patience] / 2:
             break
         system.points.update(system.unknowns.as_function(balance.increment), tangent=True)
-        system.tangent.assemble(loading.fixed, loading.springs, loading.motion)
-        direction = system.tangent.solve(balance.residual, 0.05)
+        system.tangent.assemble(loading.fixed, loading.springs, loading.motion, roughly=True)
+        direction = system.tangent.solve(balance.residual, 0.15)
         if direction is None:
             break
         found = _search_line(system, balance, np.where(loading.fixed, 0, direction))

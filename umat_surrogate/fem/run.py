@@ -38,7 +38,12 @@ def _signals_noted() -> Iterator[list[int]]:
     """Signals to stop are put off until the run is at a point where it can be saved."""
     noted: list[int] = []
     kinds = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
-    handlers = [signal.signal(kind, lambda number, _: noted.append(number)) for kind in kinds]
+
+    def note(number: int, _: Any) -> None:
+        noted.append(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait
+
+    handlers = [signal.signal(kind, note) for kind in kinds]
     try:
         yield noted
     finally:

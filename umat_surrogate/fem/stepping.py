@@ -62,6 +62,7 @@ class Stepper:
                 return "newton", iterations
             if method == "newton":
                 raise ConvergenceError("Newton's method did not converge")
+            self.relaxation.refresh()
             pace.wait, pace.next_wait = pace.next_wait, min(2 * pace.next_wait, LONGEST_WAIT)
         pace.wait = max(pace.wait - 1, 0)
         start, origin = system.now.progress, system.displacement.copy()

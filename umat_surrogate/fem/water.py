@@ -192,7 +192,9 @@ class CoupledStiffness:
         )
         self._count, self._none = water.unknowns.count, water.nodes.zeros()
 
-    def assemble(self, fixed: np.ndarray, springs: Vector, motion: Vector) -> Vector:
+    def assemble(
+        self, fixed: np.ndarray, springs: Vector, motion: Vector, roughly: bool = False
+    ) -> Vector:
         self._fixed = np.r_[fixed, self._water.fixed(self._with_cavitation)]
         self._drag = self._both.assemble(
             self._fixed, np.r_[springs, self._none], np.r_[motion, self._none]

@@ -25,7 +25,7 @@ from umat_surrogate.learning.coverage import training_range, widened
 from umat_surrogate.learning.loss import follow, loss_terms, penalty
 from umat_surrogate.learning.optimiser import Weights, minimise
 from umat_surrogate.learning.paths import Paths, PathSet, batches, paths_last
-from umat_surrogate.learning.rehearsal import rehearsal
+from umat_surrogate.learning.rehearsal import loops, rehearsal, work_given_out
 from umat_surrogate.learning.resampling import resampled
 from umat_surrogate.learning.scores import errors_by_test
 from umat_surrogate.materials.model_file import Model
@@ -36,18 +36,20 @@ from umat_surrogate.mechanics.tensors import DUAL_BASIS, pressure, triaxial_stre
 MAX_TESTS = 2000
 # The search starts from a typical quartz sand, and stays near it in what the tests leave open.
 TYPICAL = {
-    "elastic_strain": 1.5e-3, "rearrangement_strain": 3e-4, "compliance": 4e-3, "dilatancy": 2.5,
+    "elastic_strain": 4e-3, "rearrangement_strain": 3e-4, "compliance": 4e-3, "dilatancy": 2.5,
     "strengthening": 0.9, "log_volume_spread": 0.07,
 }  # fmt: skip
-# How firmly each is held there. Platens read too soft to show the elastic strain.
+# How firmly each is held there. The tests fix the elastic strain poorly.
 FIRMNESS = np.array([3.0, *[0.02] * len(TYPICAL)])
 SCALE_STEPS = 500
 RATIO_ERROR, K0_ERROR = 0.03, 0.15  # in s/p
 USUAL_K0_RATIO = -triaxial_stress(1, 0.43) @ DUAL_BASIS.T / pressure(triaxial_stress(1, 0.43))
 # By the kind of test: its weight, and the volumetric strain that is an error of 1.
-KINDS = {"drained": (1.0, 2e-3), "undrained": (0.3, 1e-3), "oedometer": (0.3, 1e-3)}
+KINDS = {"drained": (1.0, 2e-3), "undrained": (0.2, 7e-4), "oedometer": (0.3, 1e-3)}
 REHEARSAL_WEIGHT = 0.05
 LONGEST_REHEARSAL = 5.0  # in elastic strains
+WORK_WEIGHT, WORK_MARGIN = 3.0, 0.01
+DENSITY_ERROR = 0.004  # in ln(1 + e)
 ANCHOR = 0.003  # on the weights' squared distance from the spheres'
 LEARNING_RATE = 2e-3
 Report = Callable[[int, int, str], None]
@@ -85,7 +87,14 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
     first = replace(parent.scales, log_volume=(middling, 0.0, 0.0))
     paths = PathSet(sequences, _scales(first, np.zeros(len(TYPICAL) + 1), np.exp))
     kinds = np.array([KINDS.get(s.about.get("control", ""), KINDS["drained"]) for s in sequences])
-    tests_at = batches(paths, 32, seed, kinds)
+    exact_at = batches(paths, 24, seed, kinds)
+
+    def tests_at(step: int) -> Any:
+        """Void ratios are measured roughly, so the fit must not hang on their last digit."""
+        batch, labels = exact_at(step)
+        shifts = np.random.default_rng([seed, 2, step]).normal(0, DENSITY_ERROR, labels.shape[1])
+        records = batch.records._replace(log_volume=batch.records.log_volume + shifts)
+        return batch._replace(records=records), labels
 
     def cell_of(weights: Weights, scales: Scales) -> Cell:
         return build_cell(parent.cell, scales, parent.width, weights)
@@ -106,14 +115,22 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
         rehearsal(similar, LONGEST_REHEARSAL * scales.elastic_strain, gradings, seed), 8, seed
     )
 
+    loops_at = batches(loops(scales, seed), 8, seed)
+
     def loss(weights: Weights, batch: Any) -> Float[Array, ""]:
-        cell, (tests, own) = cell_of(weights, scales), batch
+        cell, (tests, own, closed) = cell_of(weights, scales), batch
         drift = sum(((weights[name] - old) ** 2).sum() for name, old in parent.weights.items())
         forgetting = sum(loss_terms(cell, own).values())
-        return _misfit(cell, *tests) + REHEARSAL_WEIGHT * forgetting + ANCHOR * drift
+        perpetual = jax.nn.relu(work_given_out(cell, closed) + WORK_MARGIN).mean()
+        return (
+            _misfit(cell, *tests)
+            + WORK_WEIGHT * perpetual
+            + REHEARSAL_WEIGHT * forgetting
+            + ANCHOR * drift
+        )
 
     weights = minimise(
-        loss, parent.weights, lambda step: (tests_at(step), own_at(step)), steps, LEARNING_RATE,
+        loss, parent.weights, lambda step: (tests_at(step), own_at(step), loops_at(step)), steps, LEARNING_RATE,
         lambda k, _, note: report(SCALE_STEPS + k, total, note),
     )  # fmt: skip
     measured = training_range(

@@ -1,18 +1,22 @@
 """A model's own answers on random paths, so that fine-tuning does not wipe out what it knew."""
 
+from dataclasses import replace
+
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import Cell
 from umat_surrogate.cells.strength import stress_ratio
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.learning.loss import follow
-from umat_surrogate.learning.paths import PathSet, paths_last
+from umat_surrogate.learning.paths import Paths, PathSet, paths_last
 from umat_surrogate.mechanics.loading import growing_marks
 from umat_surrogate.mechanics.scales import Scales
 from umat_surrogate.mechanics.tensors import DUAL_BASIS, IDENTITY
 
-PATHS, RECORDS = 400, 60
+PATHS, RECORDS, LOOP_RECORDS = 400, 60, 15
 
 
 def _loading(rng: np.random.Generator, scales: Scales, longest: float, cu: float) -> Sequence:
@@ -38,6 +42,34 @@ def _loading(rng: np.random.Generator, scales: Scales, longest: float, cu: float
         np.zeros(RECORDS),
         cu,
     )
+
+
+def _loop(rng: np.random.Generator, scales: Scales) -> Sequence:
+    """An ellipse in shear strain and pressure, several times round."""
+    angles = 2 * np.pi * np.arange(RECORDS) / LOOP_RECORDS
+    size = scales.elastic_strain * np.exp(rng.uniform(np.log(0.003), np.log(2)))
+    waves = np.c_[np.sin(angles), 1 - np.cos(angles)] @ rng.normal(0, 0.45, (2, 6))
+    swing = min(rng.uniform(0, 2) * size / scales.compliance, 1.5)
+    pressure = np.exp(rng.uniform(np.log(20), np.log(600)) + swing * waves[:, 5:])
+    blank = _loading(rng, scales, scales.elastic_strain, scales.uniformity)
+    return replace(blank, strain=size * waves[:, :5] @ DUAL_BASIS, stress=-pressure * IDENTITY)
+
+
+def loops(scales: Scales, seed: int) -> PathSet:
+    rng = np.random.default_rng(seed)
+    return PathSet([_loop(rng, scales) for _ in range(PATHS)], scales)
+
+
+def work_given_out(cell: Cell, paths: Paths) -> Float[Array, " paths"]:
+    """On the later rounds of `loops`, as a share of the gross work. Soil must give out none."""
+    rows, states = slice(LOOP_RECORDS - 1, None), follow(cell, paths)
+    pressure = paths.records.pressure[rows]
+    shear = pressure[:, None] * jax.vmap(lambda r: stress_ratio(r, cell.scales))(
+        states.tensors[rows, 0]
+    )
+    work = ((shear[1:] + shear[:-1]) * jnp.diff(paths.records.strain[rows], axis=0)).sum(axis=1)
+    work -= (pressure[1:] + pressure[:-1]) * jnp.diff(states.log_volume[rows], axis=0)
+    return -work.sum(axis=0) / jnp.abs(work).sum(axis=0)
 
 
 def rehearsal(cell: Cell, longest: float, uniformity: tuple[float, float], seed: int) -> PathSet:

@@ -33,6 +33,10 @@ def sequence_errors(sequence: Sequence, history: History) -> tuple[float, float]
     measured = sequence.stress @ DUAL_BASIS.T
     miss = np.linalg.norm(history.stress @ DUAL_BASIS.T - measured, axis=1)
     volume_miss = (history.strain - sequence.strain + sequence.strain[0]) @ IDENTITY
+    if sequence.about.get("control") in ("drained", "undrained"):
+        # As on a logger's records, which are evenly spread in strain, whatever was kept of them.
+        spacing = np.gradient(np.r_[0, np.cumsum(np.abs(np.diff(sequence.strain[:, 2])))])
+        miss, volume_miss = (x * np.sqrt(spacing / spacing.mean()) for x in (miss, volume_miss))
     return 100 * rms(miss) / np.linalg.norm(measured, axis=1).max(), 100 * rms(volume_miss)
 
 

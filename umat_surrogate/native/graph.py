@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ _FOLD: dict[str, Callable[..., Any]] = {
     "and": operator.and_, "or": operator.or_, "not": operator.not_,
     "sqrt": math.sqrt, "exp": math.exp, "log": math.log, "pow": math.pow,
 }  # fmt: skip
+MOST_SHARED = 3  # a scaled slope with more uses than this is worth computing
 CONDITIONS = frozenset({"lt", "le", "eq", "and", "or", "not"})
 
 
@@ -76,8 +78,8 @@ class Graph:
                 return first
             case "mul" | "div" if first == self.zero:
                 return self.zero
-            case "mul" if first == self.one:
-                return last
+            case "mul" if self.one in operands:
+                return last if first == self.one else first
             # Division is slow: do it once, not once for each direction.
             case "div" if self.nodes[first].is_slope or self.value(last) is not None:
                 return self.apply("mul", first, self.apply("div", self.one, last))
@@ -98,9 +100,46 @@ class Graph:
         product = self._add(Node("dense", tuple(vector), index, is_slope))
         return [self._add(Node("row", (product,), row, is_slope)) for row in range(len(matrix))]
 
-    def needed_for(self, outputs: Iterable[int]) -> set[int]:
-        needed = set(outputs)
-        for number in reversed(range(len(self.nodes))):
-            if number in needed:
-                needed.update(self.nodes[number].operands)
-        return needed
+    def schedule(self, outputs: Iterable[int]) -> list[int]:
+        """All that the outputs need, depth first, so that values are used while in registers."""
+        done: dict[int, None] = {}
+        stack = [(number, False) for number in reversed(list(outputs))]
+        while stack:
+            number, is_ready = stack.pop()
+            if is_ready:
+                done[number] = None
+            elif number not in done:
+                stack.append((number, True))
+                stack += [(operand, False) for operand in reversed(self.nodes[number].operands)]
+        return list(done)
+
+    def shorten_slopes(self, outputs: list[int]) -> list[int]:
+        """Equal outputs with fewer operations on slopes, which are repeated for each direction.
+
+        Slopes are linear, so a chain of factors on one is multiplied out once, on the values.
+        """
+        order = self.schedule(outputs)
+        uses = Counter([*outputs, *(k for number in order for k in self.nodes[number].operands)])
+        scaled: dict[int, tuple[int, int]] = {}  # each slope as a value times another slope
+
+        def whole(number: int) -> int:
+            return self.apply("mul", *scaled[number]) if number in scaled else number
+
+        for number in order:
+            operation, operands, detail, is_slope = self.nodes[number]
+            slopes = [k for k in operands if k in scaled]
+            if not is_slope:
+                continue
+            if operation in ("mul", "neg") and len(slopes) == 1:
+                others = [k for k in operands if k not in scaled] or [self.constant(-1.0)]
+                factor, slope = scaled[slopes[0]]
+                scaled[number] = self.apply("mul", factor, others[0]), slope
+            elif operation in ("add", "sub") and len({scaled[k][1] for k in slopes}) < len(slopes):
+                (a, slope), (b, _) = (scaled[k] for k in operands)
+                scaled[number] = self.apply(operation, a, b), slope
+            else:
+                node = Node(operation, tuple(map(whole, operands)), detail, True)
+                scaled[number] = self.one, self._add(node)
+            if uses[number] > MOST_SHARED:
+                scaled[number] = self.one, whole(number)
+        return list(map(whole, outputs))

@@ -34,6 +34,12 @@ typedef double slope;
 #define as_slope(x) (x)
 #endif
 
+#ifdef _MSC_VER
+#define RESTRICT __restrict
+#else
+#define RESTRICT restrict
+#endif
+
 #ifdef ACROSS_POINTS
 #define MAX_PASSES 6
 #else

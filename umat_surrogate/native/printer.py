@@ -1,5 +1,6 @@
 """Prints a JAX function, and its JVP, as one C function on the types of lanes.h."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 
 import jax
@@ -61,22 +62,34 @@ class Printer:
         out: list[int],
         d_out: list[int],
     ) -> str:
-        parameters = [f"const real *{key}" for key in sizes] + ["real *out"]
-        for_values = self.graph.needed_for(out)
-        lines = [self._statement(number) for number in sorted(for_values)]
-        lines += [f"out[{row}] = {self._as('real', number)};" for row, number in enumerate(out)]
+        parameters = [f"const real *RESTRICT {key}" for key in sizes] + ["real *RESTRICT out"]
+        for_values = self.graph.schedule(out)
+        lines = self._statements(for_values, out, "out", "real")
         if varying:
-            parameters += ["int passes", *(f"const slope *d_{k}" for k in varying), "slope *d_out"]
-            rest = sorted(self.graph.needed_for(d_out) - for_values)
+            parameters += [
+                "int passes",
+                *(f"const slope *RESTRICT d_{k}" for k in varying),
+                "slope *RESTRICT d_out",
+            ]
+            d_out, known = self.graph.shorten_slopes(d_out), set(for_values)
+            rest = [number for number in self.graph.schedule(d_out) if number not in known]
             lines.append("if (passes == 0) return;")
             lines += [self._statement(n) for n in rest if not self.graph.nodes[n].is_slope]
             lines.append("for (int pass = 0; pass < passes; pass++) {")
-            lines += [self._statement(n) for n in rest if self.graph.nodes[n].is_slope]
-            lines += [f"d_out[{row}] = {self._as('slope', n)};" for row, n in enumerate(d_out)]
+            slopes = [number for number in rest if self.graph.nodes[number].is_slope]
+            lines += self._statements(slopes, d_out, "d_out", "slope")
             lines += [f"d_{key} += {sizes[key]};" for key in varying]
             lines += [f"d_out += {len(d_out)};", "}"]
         body = "".join(f"  {line}\n" for line in lines if line)
         return f"STAGE void {name}({', '.join(parameters)}) {{\n{body}}}\n"
+
+    def _statements(self, order: list[int], results: list[int], array: str, kind: str) -> list[str]:
+        """Each result is stored as soon as it is known."""
+        stores = defaultdict(list)
+        for row, number in enumerate(results):
+            stores[number].append(f"{array}[{row}] = {self._as(kind, number)};")
+        lines = [line for n in order for line in (self._statement(n), *stores.pop(n, []))]
+        return lines + [line for rest in stores.values() for line in rest]
 
     def _name(self, number: int) -> str:
         node = self.graph.nodes[number]

@@ -55,5 +55,6 @@ if __name__ == "__main__":
         peer = f"; YADE {yade_rate(cell) / 1e6:.2f}" if shutil.which("yade") else ""
         seconds, rate = shear(cell, strain)
         print(
-            f"{grains} grains to {strain:.0%} in {seconds:.1f} s: {rate / 1e6:.1f} million a second{peer}"
+            f"{grains} grains to {strain:.0%} in {seconds:.1f} s: "
+            f"{rate / 1e6:.1f} million a second{peer}"
         )

@@ -45,8 +45,8 @@ def measure(refinement, folder):
     memory = comm.allreduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss) / 1e6
     if comm.rank == 0:
         print(
-            f"{run.analysis.unknowns.global_count:,} unknowns on {comm.size} ranks: {seconds:.1f} s, "
-            f"{iterations} iterations, {memory:.2f} GB"
+            f"{run.analysis.unknowns.global_count:,} unknowns on {comm.size} ranks: "
+            f"{seconds:.1f} s, {iterations} iterations, {memory:.2f} GB"
         )
 
 

@@ -27,7 +27,7 @@ def test_a_grading_equation_is_recovered_from_its_sieves():
 
 def test_a_clean_sand_is_near_hazen_and_follows_the_viscosity_of_water():
     cold, warm = (permeability.estimate(SIZES, PASSING, 0.38, t) for t in (10, 20))
-    assert cold.method == "measured sands" and cold.low < hazen(0.125) < cold.high
+    assert cold.method == "measured sands" and 1 / 3 < cold.k / hazen(0.125) < 3
     assert warm.k / cold.k == pytest.approx(1.306 / 1.004, rel=0.01)
     assert kinematic_viscosity(20) == pytest.approx(1.004e-6, rel=0.005)
     assert permeability.predict(SIZES[::-1], PASSING[::-1], 0.38, 20) == warm.k

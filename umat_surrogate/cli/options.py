@@ -1,6 +1,7 @@
 """What several commands share."""
 
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.core.launch import launched_rank, run_mpi_job
+from umat_surrogate.core.launch import ONE_MACHINE, launched_rank, run_mpi_job
 
 SPHERES_ARE_WEAK = (
     "sand-gru and sand-lstm are smooth spheres, with a friction angle near 19° where quartz sand "
@@ -43,6 +44,8 @@ def world(ranks: int) -> Any:
     if ranks > 1 and launched_rank() is None:
         run_mpi_job(ranks, sys.argv[1:])
         raise typer.Exit
+    if launched_rank() is None:
+        os.environ.update(ONE_MACHINE | dict(os.environ))
     from mpi4py import MPI
 
     return MPI.COMM_WORLD

@@ -18,6 +18,8 @@ _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
 # Starting MPI in this process adds variables that would mislead a job launched from it.
 _FIRST_ENVIRONMENT = dict(os.environ)
 _ERROR_FILE = "UMAT_SURROGATE_ERROR_FILE"
+# Shared memory alone, which also saves the second that Open MPI spends looking for networks.
+ONE_MACHINE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"}
 PATIENCE = 20.0  # seconds that a failing rank waits for the others to fail too
 
 
@@ -37,8 +39,7 @@ def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-        "OMPI_MCA_pml": "ob1",  # one machine, so shared memory alone
-        "OMPI_MCA_btl": "self,sm",
+        **ONE_MACHINE,
         "OMPI_MCA_mpi_yield_when_idle": "1",
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",

@@ -35,7 +35,7 @@ class Table:
         for place in places:
             cells = self.cells.iloc[:, place]
             if not pd.api.types.is_numeric_dtype(cells):
-                cells = cells.astype(str).str.strip()
+                cells = cells.astype(str).str.strip().str.replace("−", "-")
                 if self.decimal == ",":
                     cells = cells.str.replace(".", "?").str.replace(",", ".")
             columns.append(pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float))
@@ -47,7 +47,7 @@ class Table:
             if not (blanks and (pd.isna(cell) or not str(cell).strip())):
                 raise InputError(
                     f"on line {self.cells.index[row]}, '{self.headings[places[column]]}' "
-                    f"holds {'nothing' if pd.isna(cell) else repr(cell)}, and not a plain number."
+                    f"holds {'nothing' if pd.isna(cell) else repr(str(cell))}, not a plain number."
                 )
         return values[used]
 
@@ -71,6 +71,8 @@ def _labels(row: list[str], line: str, width: int) -> list[str]:
     row = [row[0].lstrip("#* "), *row[1:]] if row else []
     text = line.strip().lstrip("#*").strip()
     filled = [cell for cell in row if cell]
+    if len(filled) > 1 and len(row) >= width != len(filled) and row != text.split():
+        return row
     options = [filled, re.split(r"\s{2,}|\t", text), re.split(r"\s+(?![\[(])", text)]
     options.append(re.split(r"\s{2,}", "  ".join(filled)))
     return next((names for names in options if len(names) == width), row)
@@ -81,7 +83,7 @@ def _find_header(rows: Rows, lines: list[str], knows: Recogniser) -> tuple[list[
     best: tuple[list[str], int, int] | None = None
     above: list[int] = []
     for index, row in enumerate(rows):
-        if _numeric_share(row) <= 0.5:
+        if _numeric_share(row) < 0.5:
             above += [index] if any(row) else []
             continue
         if best and not above:

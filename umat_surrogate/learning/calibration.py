@@ -36,20 +36,20 @@ from umat_surrogate.mechanics.tensors import DUAL_BASIS, pressure, triaxial_stre
 MAX_TESTS = 2000
 # The search starts from a typical quartz sand, and stays near it in what the tests leave open.
 TYPICAL = {
-    "elastic_strain": 4e-3, "rearrangement_strain": 3e-4, "compliance": 4e-3, "dilatancy": 2.5,
+    "elastic_strain": 4e-3, "rearrangement_strain": 2e-4, "compliance": 4e-3, "dilatancy": 2.5,
     "strengthening": 0.9, "log_volume_spread": 0.07,
 }  # fmt: skip
 # How firmly each is held there. The tests fix the elastic strain poorly.
 FIRMNESS = np.array([3.0, *[0.02] * len(TYPICAL)])
-SCALE_STEPS = 500
+SCALE_STEPS, STEPS = 500, 2500
 RATIO_ERROR, K0_ERROR = 0.03, 0.15  # in s/p
 USUAL_K0_RATIO = -triaxial_stress(1, 0.43) @ DUAL_BASIS.T / pressure(triaxial_stress(1, 0.43))
 # By the kind of test: its weight, and the volumetric strain that is an error of 1.
 KINDS = {"drained": (1.0, 2e-3), "undrained": (0.2, 7e-4), "oedometer": (0.3, 1e-3)}
 REHEARSAL_WEIGHT = 0.05
 LONGEST_REHEARSAL = 5.0  # in elastic strains
-WORK_WEIGHT, WORK_MARGIN = 3.0, 0.01
-DENSITY_ERROR = 0.004  # in ln(1 + e)
+WORK_WEIGHT, WORK_MARGIN = 25.0, 0.04
+DENSITY_BLUR, PRESSURE_BLUR = 0.005, 0.12  # in ln(1 + e) and in ln p
 ANCHOR = 0.003  # on the weights' squared distance from the spheres'
 LEARNING_RATE = 2e-3
 Report = Callable[[int, int, str], None]
@@ -82,7 +82,7 @@ def _misfit(cell: Cell, paths: Paths, kinds: Float[Array, "2 paths"]) -> Float[A
     )
 
 
-def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report: Report) -> Model:
+def fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report: Report) -> Model:
     middling = float(np.mean(np.log1p([s.void_ratio[0] for s in sequences])))
     first = replace(parent.scales, log_volume=(middling, 0.0, 0.0))
     paths = PathSet(sequences, _scales(first, np.zeros(len(TYPICAL) + 1), np.exp))
@@ -90,11 +90,16 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
     exact_at = batches(paths, 24, seed, kinds)
 
     def tests_at(step: int) -> Any:
-        """Void ratios are measured roughly, so the fit must not hang on their last digit."""
+        """Each test is blurred, so that the fit cannot know it by its density and pressure."""
         batch, labels = exact_at(step)
-        shifts = np.random.default_rng([seed, 2, step]).normal(0, DENSITY_ERROR, labels.shape[1])
-        records = batch.records._replace(log_volume=batch.records.log_volume + shifts)
-        return batch._replace(records=records), labels
+        denser, higher = np.random.default_rng([seed, 2, step]).normal(size=labels.shape)
+        factor, records = np.exp(PRESSURE_BLUR * higher), batch.records
+        records = records._replace(
+            log_volume=records.log_volume + DENSITY_BLUR * denser,
+            pressure=factor * records.pressure,
+        )
+        substeps = batch.substeps._replace(pressure=factor * batch.substeps.pressure)
+        return batch._replace(records=records, substeps=substeps), labels
 
     def cell_of(weights: Weights, scales: Scales) -> Cell:
         return build_cell(parent.cell, scales, parent.width, weights)
@@ -115,7 +120,7 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
         rehearsal(similar, LONGEST_REHEARSAL * scales.elastic_strain, gradings, seed), 8, seed
     )
 
-    loops_at = batches(loops(scales, seed), 8, seed)
+    loops_at = batches(loops(scales, seed), 16, seed)
 
     def loss(weights: Weights, batch: Any) -> Float[Array, ""]:
         cell, (tests, own, closed) = cell_of(weights, scales), batch
@@ -130,7 +135,8 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
         )
 
     weights = minimise(
-        loss, parent.weights, lambda step: (tests_at(step), own_at(step), loops_at(step)), steps, LEARNING_RATE,
+        loss, parent.weights, lambda step: (tests_at(step), own_at(step), loops_at(step)),
+        steps, LEARNING_RATE,
         lambda k, _, note: report(SCALE_STEPS + k, total, note),
     )  # fmt: skip
     measured = training_range(
@@ -143,7 +149,7 @@ def _fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report
     return Model(parent.cell, parent.width, scales, weights, covered)
 
 
-def hold_out(sequences: list[Sequence], every: int) -> list[Sequence]:
+def hold_out(sequences: list[Sequence], every: int = 4) -> list[Sequence]:
     """Every so many tests of each kind, in order of density, and never its two extremes."""
     chosen = []
     for kind in sorted({s.about.get("control", "") for s in sequences}):
@@ -169,19 +175,19 @@ def prepared(sequences: list[Sequence]) -> list[Sequence]:
 
 
 def calibrate(
-    parent: Model, sequences: list[Sequence], steps: int, seed: int, report: Report
+    parent: Model, sequences: list[Sequence], steps: int | None, seed: int, report: Report
 ) -> Model:
     """Fit all the tests. A second fit, beside it, leaves some out and is judged on those."""
     if parent.scales.strengthening is not None:
         raise InputError("Start from a model of spheres, and give all the tests at once.")
-    tests = prepared(sequences)
-    held = hold_out(tests, 4)
+    tests, steps = prepared(sequences), steps or STEPS
+    held = hold_out(tests)
     rest = [s for s in tests if not any(s is other for other in held)]
     with ThreadPoolExecutor(1) as pool:
         checking = (
-            pool.submit(_fit, parent, rest, steps, seed, lambda *_: None) if held and rest else None
+            pool.submit(fit, parent, rest, steps, seed, lambda *_: None) if held and rest else None
         )
-        model = _fit(parent, tests, steps, seed, report)
+        model = fit(parent, tests, steps, seed, report)
         errors = errors_by_test(Surrogate(checking.result()), held) if checking else {}
     about = {
         "calibrated from": parent.fingerprint(),

@@ -86,7 +86,11 @@ def _needed_cuts(records: Records, scales: Scales) -> tuple[np.ndarray, np.ndarr
     directions = steps / np.maximum(lengths, 1e-12)[:, None]
     bends = np.linalg.norm(np.diff(directions, axis=0, prepend=-directions[:1]), axis=1)
     level = (records.pressure / REFERENCE_PRESSURE) ** (2 / 3) + scales.floor_overlap
-    clock = lengths / scales.elastic_strain / np.sqrt(level[:-1] * level[1:])
+    clock = (
+        lengths
+        / np.sqrt(scales.elastic_strain * scales.quickest_strain)
+        / np.sqrt(level[:-1] * level[1:])
+    )
     pressure_steps = 1.5 * np.abs(np.diff(np.log(level)))
     cuts, turns, since_turn = [0.0], [0], 0.0
     for record, x in enumerate(clock):

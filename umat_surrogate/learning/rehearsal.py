@@ -1,7 +1,5 @@
 """A model's own answers on random paths, so that fine-tuning does not wipe out what it knew."""
 
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,9 +12,22 @@ from umat_surrogate.learning.loss import follow
 from umat_surrogate.learning.paths import Paths, PathSet, paths_last
 from umat_surrogate.mechanics.loading import growing_marks
 from umat_surrogate.mechanics.scales import Scales
-from umat_surrogate.mechanics.tensors import DUAL_BASIS, IDENTITY
+from umat_surrogate.mechanics.tensors import DEVIATOR_BASIS, DUAL_BASIS, IDENTITY, Voigts
 
-PATHS, RECORDS, LOOP_RECORDS = 400, 60, 15
+PATHS, RECORDS = 1000, 46
+ROUNDS, LOOP_RECORDS = 6, 16  # the hidden state takes several rounds to settle
+
+
+def _specimen(
+    rng: np.random.Generator, scales: Scales, cu: float, strain: Voigts, stress: Voigts
+) -> Sequence:
+    """Of any density. Only its first record, its shear strain and its pressure mean anything."""
+    middling = scales.middling_log_volume(np.log(cu / scales.uniformity))
+    void_ratio = np.expm1(middling + scales.log_volume_spread * rng.uniform(-1.3, 1.3))
+    zeros = np.zeros(len(strain))
+    return Sequence(
+        "rehearsal", "rehearsal", strain, stress, zeros + void_ratio, 0 * strain, zeros, cu
+    )
 
 
 def _loading(rng: np.random.Generator, scales: Scales, longest: float, cu: float) -> Sequence:
@@ -30,29 +41,21 @@ def _loading(rng: np.random.Generator, scales: Scales, longest: float, cu: float
         end = np.clip(log_pressure[-1] + rng.normal(0, 0.5), np.log(5), np.log(2000))
         strain += list(strain[-1] + np.outer(marks, direction) * length / np.linalg.norm(direction))
         log_pressure += list(log_pressure[-1] + marks * (end - log_pressure[-1]))
-    middling = scales.middling_log_volume(np.log(cu / scales.uniformity))
-    void_ratio = np.expm1(middling + scales.log_volume_spread * rng.uniform(-1.2, 1.2))
-    return Sequence(
-        "rehearsal",
-        "rehearsal",
-        np.array(strain[:RECORDS]) @ DUAL_BASIS,
-        -np.exp(log_pressure[:RECORDS])[:, None] * IDENTITY,
-        np.full(RECORDS, void_ratio),
-        np.zeros((RECORDS, 6)),
-        np.zeros(RECORDS),
-        cu,
-    )
+    stress = -np.exp(log_pressure[:RECORDS])[:, None] * IDENTITY
+    return _specimen(rng, scales, cu, np.array(strain[:RECORDS]) @ DUAL_BASIS, stress)
 
 
 def _loop(rng: np.random.Generator, scales: Scales) -> Sequence:
     """An ellipse in shear strain and pressure, several times round."""
-    angles = 2 * np.pi * np.arange(RECORDS) / LOOP_RECORDS
-    size = scales.elastic_strain * np.exp(rng.uniform(np.log(0.003), np.log(2)))
+    angles = 2 * np.pi * np.arange(ROUNDS * LOOP_RECORDS + 1) / LOOP_RECORDS
+    size = scales.elastic_strain * np.exp(rng.uniform(np.log(0.005), np.log(1)))
     waves = np.c_[np.sin(angles), 1 - np.cos(angles)] @ rng.normal(0, 0.45, (2, 6))
     swing = min(rng.uniform(0, 2) * size / scales.compliance, 1.5)
     pressure = np.exp(rng.uniform(np.log(20), np.log(600)) + swing * waves[:, 5:])
-    blank = _loading(rng, scales, scales.elastic_strain, scales.uniformity)
-    return replace(blank, strain=size * waves[:, :5] @ DUAL_BASIS, stress=-pressure * IDENTITY)
+    ratio = rng.uniform(0, 0.25) * rng.normal(size=5) @ DEVIATOR_BASIS
+    ratio *= min(1, 0.45 / np.abs(ratio).max())
+    stress = -pressure * (IDENTITY + ratio)
+    return _specimen(rng, scales, scales.uniformity, size * waves[:, :5] @ DUAL_BASIS, stress)
 
 
 def loops(scales: Scales, seed: int) -> PathSet:
@@ -62,7 +65,7 @@ def loops(scales: Scales, seed: int) -> PathSet:
 
 def work_given_out(cell: Cell, paths: Paths) -> Float[Array, " paths"]:
     """On the later rounds of `loops`, as a share of the gross work. Soil must give out none."""
-    rows, states = slice(LOOP_RECORDS - 1, None), follow(cell, paths)
+    rows, states = slice(ROUNDS // 2 * LOOP_RECORDS, None), follow(cell, paths)
     pressure = paths.records.pressure[rows]
     shear = pressure[:, None] * jax.vmap(lambda r: stress_ratio(r, cell.scales))(
         states.tensors[rows, 0]

@@ -122,8 +122,8 @@ class SurrogateLaw(Law):
         stress += state[:3].sum(axis=0) / 3 * IDENTITY[:, None]
         return pack((stress, memory._replace(tensors=jnp.stack(list(map(turned, memory.tensors))))))
 
-    def _elastic_strain(self, memory: Memory) -> Scalar:
-        return self.scales.elastic_strain * stiffness_level(memory.elastic_volume, self.scales)
+    def _clock_strain(self, memory: Memory) -> Scalar:
+        return self.scales.quickest_strain * stiffness_level(memory.elastic_volume, self.scales)
 
     def begin(self, state: States, strain: Strains) -> Carry:
         return pack(self._begin(state, strain))
@@ -135,7 +135,7 @@ class SurrogateLaw(Law):
         # Round-off in an isotropic increment is not a direction.
         sheared = squared > 1e-24 * compaction**2 + 1e-200
         length = jnp.sqrt(jnp.where(sheared, squared, 1.0))
-        first = FIRST_SUBSTEP * self._elastic_strain(memory) / _size(squared, compaction)
+        first = FIRST_SUBSTEP * self._clock_strain(memory) / _size(squared, compaction)
         ones = jnp.ones_like(length)
         return Progress(
             remaining=ones,
@@ -188,7 +188,7 @@ class SurrogateLaw(Law):
         self, now: Progress, memory: Memory, done: Scalar, change: Scalar, bend: Scalar
     ) -> Scalar:
         size = _size(now.shear.length**2, now.compaction)
-        growing = GROWTH * (HEAD_START * self._elastic_strain(memory) / size + done)
+        growing = GROWTH * (HEAD_START * self._clock_strain(memory) / size + done)
         room = jnp.abs(memory.elastic_volume) + self.scales.floor_overlap
         # The inverse squares of four limits on the share, which joins them smoothly.
         squares = (

@@ -26,6 +26,11 @@ class Scales:
         return constant + grading * (linear + grading * quadratic)
 
     @property
+    def quickest_strain(self) -> float:
+        """The strain at the reference pressure that substeps must resolve."""
+        return min(self.elastic_strain, 3 * self.rearrangement_strain)
+
+    @property
     def tension(self) -> float:
         """The mean tension, in kPa, at which contacts open. It lets the law start from zero."""
         return 0.05 * self.pressure_floor

@@ -56,8 +56,10 @@ def _from_ags(path: Path) -> Curves:
         raise InputError(f"it is over the limit of {MAX_SPREADSHEET_BYTES // 2**20} MB.")
     logging.getLogger("python_ags4").setLevel(logging.CRITICAL)
     try:
-        text = StringIO(path.read_text(encoding="utf-8-sig", errors="replace"))
-        group = AGS4.AGS4_to_dataframe(text, only_groups=["GRAT"])[0]["GRAT"]
+        # Only that group is parsed, since real files have faults in others.
+        groups = path.read_text(encoding="utf-8-sig", errors="replace").split('"GROUP",')
+        text = "".join(f'"GROUP",{lines}' for lines in groups if lines.startswith('"GRAT"'))
+        group = AGS4.AGS4_to_dataframe(StringIO(text))[0]["GRAT"]
         rows = group[(group.HEADING == "DATA") & (group.GRAT_SIZE != "") & (group.GRAT_PERP != "")]
         unit = MILLIMETRES[group[group.HEADING == "UNIT"].GRAT_SIZE.item()]
         keys = [key for key in group.columns if key.startswith(("LOCA_", "SAMP_", "SPEC_"))]

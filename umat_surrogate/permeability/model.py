@@ -21,10 +21,12 @@ SHIPPED = Path(__file__).parents[1] / "assets" / "permeability.h5"
 USUAL_POROSITY = 0.39
 # Outside its data the correction fades, between these distances in half-widths from the middle.
 FADE = (1.15, 1.5)
-UNTESTED_BAND = 0.7  # in log10 k; assumed, for soils unlike any that were measured
+# The band for soils unlike any that were measured, in log10 k: a constant and a slope on log10 Cu.
+# It is assumed, and wide enough to hold the permeability paper's well-graded gravels.
+UNTESTED_BAND = (0.5, 0.7)
 CLASS_EDGES = np.r_[0.002, 0.004, 0.008, 0.016, 0.025, 0.035, 0.05, np.geomspace(0.063, 2, 21)]
 Features = Float[np.ndarray, "*samples features"]
-FINES, NO_POROSITY, SIEVED_ONLY = 10, 14, 15
+FINES, SPREAD, NO_POROSITY, SIEVED_ONLY = 10, 12, 14, 15
 
 
 def check_soil(curve: SieveCurve, porosity: float | None) -> None:
@@ -46,7 +48,8 @@ def features(curve: SieveCurve, porosity: float | None) -> Features:
     fines = np.sqrt(curve.passing_at([0.008, 0.02, 0.063, 0.125]))
     is_coarse = np.median(np.diff(np.log(curve.sizes))) > 0.4
     sieved_only = is_coarse or (curve.sizes[0] > 0.02 and curve.passing[0] > 0)
-    classes = np.sqrt(np.diff(curve.passing_at(CLASS_EDGES), prepend=0))
+    # Between ordinary sieves the classes would only show the interpolation.
+    classes = np.sqrt(np.diff(curve.passing_at(CLASS_EDGES), prepend=0)) * (not sieved_only)
     spread = np.log10(curve.uniformity)
     return np.r_[
         sizes, fines, spread, porosity or USUAL_POROSITY, porosity is None, sieved_only, classes
@@ -79,7 +82,8 @@ class PermeabilityModel:
         band = np.maximum(band_terms(x) @ self.band[:-1] + self.band[-1], 0.1)
         return (
             log_kozeny_carman(x) + share * learned + (1 - share) * self.offset,
-            share * band + (1 - share) * np.maximum(band, UNTESTED_BAND),
+            share * band
+            + (1 - share) * np.maximum(band, UNTESTED_BAND[0] + UNTESTED_BAND[1] * x[..., SPREAD]),
             share,
         )
 

@@ -38,8 +38,8 @@ DRY_GROUND = {
 class Host:
     """Six-node triangles or eight-node bricks of the sand, with no water."""
 
-    def __init__(self, library, form, nodes, cells, properties, iterations=30, tolerance=1e-9):
-        """`form` is UMAT or UDSM, which is Kratos's name for the PLAXIS convention."""
+    def __init__(self, library, form, nodes, cells, properties, iterations=30, tolerance=1e-8):
+        """`form` is UMAT, or UDSM for PLAXIS's. `tolerance` is on the residual's norm, in kN."""
         Kratos.Logger.GetDefaultOutput().SetSeverity(Kratos.Logger.Severity.WARNING)
         self.model, self.dim = Kratos.Model(), nodes.shape[1]
         self.part = part = self.model.CreateModelPart("ground", 2)
@@ -72,7 +72,8 @@ class Host:
         for number, cell in enumerate(cells, 1):
             part.CreateNewElement(element, number, (cell + 1).tolist(), self.sand)
 
-        criterion = Kratos.ResidualCriteria(tolerance, tolerance)
+        # Not relative: the first residual of a step is so large that any state would pass.
+        criterion = Kratos.ResidualCriteria(0.0, tolerance / nodes.size)
         criterion.SetEchoLevel(0)
         builder = Kratos.ResidualBasedBlockBuilderAndSolver(SparseLUSolver())
         self.solver = Kratos.ResidualBasedNewtonRaphsonStrategy(
@@ -159,7 +160,7 @@ if __name__ == "__main__":
     parser.add_argument("--elastic-matrix", action="store_true")
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--iterations", type=int, default=100)
-    parser.add_argument("--tolerance", type=float, default=1e-2)
+    parser.add_argument("--tolerance", type=float, default=0.1)
     options = vars(parser.parse_args())
     case = read_settings(Case, Path(__file__).with_name("strip_footing.toml"))
     stage = case.stages[0].model_copy(update={"steps": options.pop("steps")})

@@ -1,8 +1,13 @@
 """The solver against closed forms and limit analysis."""
 
+import meshio
 import numpy as np
 import pytest
-from helpers import example, solve
+from dolfinx import cpp
+from helpers import as_case, example, solve
+from mpi4py import MPI
+
+from umat_surrogate.fem.domain import Domain
 
 ELASTIC = {"kind": "elastic", "young": 50_000, "poisson": 0.25}
 OEDOMETRIC = 60_000
@@ -30,7 +35,7 @@ def test_rankine(tmp_path, name, coefficient):
     assert thrust[-1] == pytest.approx(52 * coefficient, rel=0.03)
 
 
-@pytest.mark.parametrize(("method", "refinement"), [("newton", 0.7), ("auto", 0.5)])
+@pytest.mark.parametrize(("method", "refinement"), [("newton", 0.6), ("auto", 0.4)])
 def test_vertical_cut(tmp_path, method, refinement):
     case = example("vertical_cut") | {"solver": {"method": method}}
     case["mesh"]["refinement"] = refinement
@@ -72,12 +77,6 @@ def column(hypothesis="plane-strain", cell="triangle", **changes):
 )
 def test_patch(tmp_path, hypothesis, cell):
     """Inner nodes are moved at random, and every point must still have the exact stress."""
-    import meshio
-    from dolfinx import cpp
-    from helpers import as_case
-    from mpi4py import MPI
-
-    from umat_surrogate.fem.domain import Domain
 
     case = column(hypothesis, cell)
     grid = Domain(as_case(case), MPI.COMM_SELF).mesh
@@ -91,10 +90,8 @@ def test_patch(tmp_path, hypothesis, cell):
     case["materials"]["soil"]["unit_weight"] = 0
     history, run = solve(case, tmp_path)
     exact = np.array([-20, -20, -20, 0, 0, 0]) - 40 * np.eye(6)[dim - 1]
-    # Two points each way cannot integrate a warped 20-node brick exactly.
-    tolerance = 0.3 if cell == "hexahedron" else 1e-8
-    assert inner.any() and np.abs(run.analysis.points.fields()["stress"] - exact).max() < tolerance
-    assert history["top"][-1] == pytest.approx(60 * 4 / OEDOMETRIC, rel=tolerance / 60)
+    assert inner.any() and np.abs(run.analysis.points.fields()["stress"] - exact).max() < 1e-8
+    assert history["top"][-1] == pytest.approx(60 * 4 / OEDOMETRIC, rel=1e-9)
     assert history["base"][-1] == pytest.approx(60)
 
 

@@ -123,7 +123,16 @@ def test_fit_then_predict_from_the_command_line(tmp_path):
             )
         )
     write_sequences(tmp_path / "a.h5", sequences)
-    options = ["--learner", "elm", "--hold-out", "300 kPa, OCR 1", "--out", tmp_path]
+    options = [
+        "--learner",
+        "elm",
+        "--strategy",
+        "incremental",
+        "--hold-out",
+        "300 kPa, OCR 1",
+        "--out",
+        tmp_path,
+    ]
     assert "held-out tests" in cli("formula", "fit", tmp_path / "a.h5", *options)
     wanted = cam_clay.drained_test(300, 1)
     predict = ["formula", "predict", tmp_path / "formula.json", "--void-ratio", wanted.e[0]]

@@ -2,6 +2,8 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +15,12 @@ pytestmark = pytest.mark.xdist_group("restart")
 
 
 def staged_case():
-    """The wall is small, so on three ranks one of them has none of it."""
+    """The cap is a single cell, so every rank but one has none of its material."""
     case = example("excavation") | {"output": {"checkpoint_seconds": 0}}
     case["materials"]["sand"]["void_ratio"] = 0.56
+    case["regions"]["cap"] = {"x": [5, 5.4], "y": [-0.5, 0]}
+    case["materials"]["cap"] = case["materials"]["concrete"] | {"unit_weight": 22}
+    case["stages"][0]["place"]["cap"] = "cap"
     return case
 
 
@@ -34,12 +39,10 @@ def start(path, folder, ranks, until_rows):
 
 
 def kill_every_process_of(folder):
-    found = subprocess.run(["pgrep", "-f", f"out {folder} "], capture_output=True, text=True)
-    for pid in found.stdout.split():
-        try:
-            os.kill(int(pid), signal.SIGKILL)
-        except ProcessLookupError:
-            continue
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if f"--out\0{folder}\0".encode() in (process / "cmdline").read_bytes():
+                os.kill(int(process.name), signal.SIGKILL)
 
 
 @pytest.fixture(scope="module")

@@ -155,6 +155,14 @@ def test_three_rates_span_the_undrained_and_drained_limits(tmp_path):
     assert min(fast, slow) * 0.97 < middle < max(fast, slow) * 1.03
 
 
+def test_the_saturated_footing_is_the_same_on_two_ranks(tmp_path):
+    wanted, _ = solve(coarse_footing(), tmp_path)
+    cli("solve", write_toml(tmp_path / "a.toml", coarse_footing()), "--out", tmp_path, "--ranks", 2)
+    np.testing.assert_allclose(
+        read_columns(tmp_path / "history.csv")["pressure"], wanted["pressure"], rtol=1e-3, atol=1e-9
+    )
+
+
 def test_a_run_with_water_resumes_on_two_ranks(tmp_path):
     case = wet_column("plane-strain", "triangle", 0.2) | {"output": {"checkpoint_seconds": 0}}
     wanted, _ = solve(case, tmp_path / "whole")

@@ -32,7 +32,7 @@ def calibrate(
         "results/my-sand.h5"
     ),
     start_from: Annotated[str, typer.Option(help="A model of spheres.")] = "sand-gru",
-    steps: Annotated[int | None, typer.Option(min=1, help="Default: 2500.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Default: 2200.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     credit: Annotated[str, typer.Option(help="Whose tests they are; kept in the file.")] = "",
 ) -> None:

@@ -26,7 +26,7 @@ def reproduce(
 def fit(
     data: Annotated[list[Path], typer.Argument(help="Sequences files, as `import` writes.")],
     learner: Literal["bpnn", "elm", "epr"] = "bpnn",
-    strategy: Literal["incremental", "total"] = "incremental",
+    strategy: Literal["incremental", "total"] = "total",
     hold_out: Annotated[list[str] | None, typer.Option(help="A test to judge it on.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     out: Out = Path("results/formula"),

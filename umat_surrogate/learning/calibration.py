@@ -41,16 +41,16 @@ TYPICAL = {
 }  # fmt: skip
 # How firmly each is held there. The tests fix the elastic strain poorly.
 FIRMNESS = np.array([3.0, *[0.02] * len(TYPICAL)])
-SCALE_STEPS, STEPS = 500, 2500
+SCALE_STEPS, STEPS = 400, 2200
 RATIO_ERROR, K0_ERROR = 0.03, 0.15  # in s/p
 USUAL_K0_RATIO = -triaxial_stress(1, 0.43) @ DUAL_BASIS.T / pressure(triaxial_stress(1, 0.43))
 # By the kind of test: its weight, and the volumetric strain that is an error of 1.
 KINDS = {"drained": (1.0, 2e-3), "undrained": (0.2, 7e-4), "oedometer": (0.3, 1e-3)}
-REHEARSAL_WEIGHT = 0.05
+REHEARSAL_WEIGHT = 0.1
 LONGEST_REHEARSAL = 5.0  # in elastic strains
-WORK_WEIGHT, WORK_MARGIN = 25.0, 0.04
-DENSITY_BLUR, PRESSURE_BLUR = 0.005, 0.12  # in ln(1 + e) and in ln p
-ANCHOR = 0.003  # on the weights' squared distance from the spheres'
+WORK_WEIGHT, WORK_MARGIN = 15.0, 0.02
+DENSITY_BLUR, PRESSURE_BLUR = 0.005, 0.06  # in ln(1 + e) and in ln p
+ANCHOR = 0.005  # on the weights' squared distance from the spheres'
 LEARNING_RATE = 2e-3
 Report = Callable[[int, int, str], None]
 

@@ -15,7 +15,7 @@ from umat_surrogate.mechanics.scales import Scales
 from umat_surrogate.mechanics.tensors import DEVIATOR_BASIS, DUAL_BASIS, IDENTITY, Voigts
 
 PATHS, RECORDS = 1000, 46
-ROUNDS, LOOP_RECORDS = 6, 16  # the hidden state takes several rounds to settle
+ROUNDS, LOOP_RECORDS = 6, 14  # the hidden state takes several rounds to settle
 
 
 def _specimen(
@@ -48,7 +48,7 @@ def _loading(rng: np.random.Generator, scales: Scales, longest: float, cu: float
 def _loop(rng: np.random.Generator, scales: Scales) -> Sequence:
     """An ellipse in shear strain and pressure, several times round."""
     angles = 2 * np.pi * np.arange(ROUNDS * LOOP_RECORDS + 1) / LOOP_RECORDS
-    size = scales.elastic_strain * np.exp(rng.uniform(np.log(0.005), np.log(1)))
+    size = scales.elastic_strain * np.exp(rng.uniform(np.log(0.001), np.log(1)))
     waves = np.c_[np.sin(angles), 1 - np.cos(angles)] @ rng.normal(0, 0.45, (2, 6))
     swing = min(rng.uniform(0, 2) * size / scales.compliance, 1.5)
     pressure = np.exp(rng.uniform(np.log(20), np.log(600)) + swing * waves[:, 5:])
@@ -71,7 +71,9 @@ def work_given_out(cell: Cell, paths: Paths) -> Float[Array, " paths"]:
         states.tensors[rows, 0]
     )
     work = ((shear[1:] + shear[:-1]) * jnp.diff(paths.records.strain[rows], axis=0)).sum(axis=1)
-    work -= (pressure[1:] + pressure[:-1]) * jnp.diff(states.log_volume[rows], axis=0)
+    # In a loop of strain, what the sand would contract by comes out of its pressure instead.
+    swelling = jnp.diff(states.log_volume[rows], axis=0)
+    work -= (pressure[1:] + pressure[:-1]) * (swelling - jnp.minimum(swelling.mean(axis=0), 0))
     return -work.sum(axis=0) / jnp.abs(work).sum(axis=0)
 
 

@@ -47,7 +47,7 @@ def _draw(
 
 
 def draw_ensemble(axes: Any, ensemble: Ensemble, history: History) -> None:
-    sheared = np.ptp(history.strain[:, 4]) > np.ptp(history.strain[:, 2])
+    sheared = np.ptp(history.strain[:, 4]) > 1e-9
     names = ("γ13 (%)", "τ13 (kPa)") if sheared else ("axial strain (%)", "q (kPa)")
     pairs = _shear_panels(*names, not getattr(ensemble.programme, "drained", True))
     if is_small_strain(ensemble):

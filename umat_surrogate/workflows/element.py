@@ -11,7 +11,7 @@ from umat_surrogate.workflows.figures import panels, save
 
 
 def _plot(columns: dict[str, np.ndarray], title: str, is_oedometer: bool, path: Path) -> None:
-    sheared = np.ptp(columns["strain_13"]) > np.ptp(columns["axial_strain"])
+    sheared = np.ptp(columns["strain_13"]) > 0.1 * np.ptp(columns["axial_strain"])
     strain = (
         ("strain_13", "shear strain γ13 (%)") if sheared else ("axial_strain", "axial strain (%)")
     )

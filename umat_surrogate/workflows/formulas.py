@@ -44,6 +44,8 @@ def _draw(axes: Any, curves: list[Curve], predicted: np.ndarray, with_tests: boo
 def _errors(formula: Formula, curves: list[Curve]) -> tuple[np.ndarray, str]:
     predicted, tests = run_tests(formula_step(formula), formula.strategy, curves), measured(curves)
     q = np.mean([rms(a - b) / b.max() for a, b in zip(predicted[0].T, tests[0].T, strict=True)])
+    if not q < 10:
+        return predicted, "unbounded, since the formula diverges"
     volume = np.mean(
         [rms(a - b) / (1 + b[0]) for a, b in zip(predicted[1].T, tests[1].T, strict=True)]
     )
@@ -74,7 +76,7 @@ def fit(
     figure, axes = panels(1 + bool(hold_out), 2, 5, 3.6)
     for (name, tests), pair in zip(sets.items(), axes, strict=False):
         predicted, errors = _errors(formula, tests)
-        if name == "fitted" and not np.isfinite(predicted).all():
+        if name == "fitted" and "diverges" in errors:
             raise ConvergenceError("The formula diverges on its own tests. Try another --learner.")
         _draw(pair, tests, predicted)
         pair[0].set_title(f"{name} tests (thin) and the formula (bold)")

@@ -59,7 +59,7 @@ def stored_tests():
 
 def test_errors_are_within_the_scatter_of_the_dem(dem_sand):
     ensembles, others = split_ensembles(stored_tests())
-    assert len(ensembles) == 45 and not others
+    assert len(ensembles) == 51 and not others
     missed = {
         f"{ensemble.group}, {ensemble.test}, {quantity}": round(score.model, 1)
         for ensemble in ensembles

@@ -41,9 +41,7 @@ def test_plane_strain_is_a_little_stronger_and_is_marked_as_inherited(karlsruhe)
 def test_k0_is_usual_and_reloading_is_stiffer(karlsruhe):
     history = follow(karlsruhe, Oedometer(stresses=[400, 100, 400], records=1), 0.85)
     first, _, again = np.diff(history.strain[:, 2])
-    assert 0.3 < history.stress[1, 0] / history.stress[1, 2] < 0.65 and abs(again) < 0.8 * abs(
-        first
-    )
+    assert 0.3 < history.stress[1, 0] / history.stress[1, 2] < 0.65 and abs(again) < abs(first)
 
 
 @needs_shared

@@ -1,6 +1,5 @@
 """Starting this program on several MPI ranks, and stopping it cleanly."""
 
-import ctypes
 import os
 import shutil
 import signal
@@ -20,6 +19,11 @@ _FIRST_ENVIRONMENT = dict(os.environ)
 _ERROR_FILE = "UMAT_SURROGATE_ERROR_FILE"
 # Shared memory alone, which also saves the second that Open MPI spends looking for networks.
 ONE_MACHINE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"}
+# Runs its arguments so that they get SIGTERM if their parent is killed (PR_SET_PDEATHSIG).
+_DIE_WITH_PARENT = """import ctypes, os, sys
+if sys.platform == "linux":
+    ctypes.CDLL(None).prctl(1, 15)
+os.execv(sys.argv[1], sys.argv[1:])"""
 PATIENCE = 20.0  # seconds that a failing rank waits for the others to fail too
 
 
@@ -49,11 +53,6 @@ def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str
     return [launcher, "-n", str(ranks), sys.executable, *python_arguments], environment
 
 
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(1, signal.SIGTERM)  # PR_SET_PDEATHSIG
-
-
 def run_mpi_job(ranks: int, arguments: list[str]) -> None:
     """Run a command line on `ranks` ranks, and raise its error here if it has one.
 
@@ -63,11 +62,10 @@ def run_mpi_job(ranks: int, arguments: list[str]) -> None:
     command, environment = mpi_command(ranks, "-m", "umat_surrogate", *arguments)
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as error_file:
         job = subprocess.Popen(
-            command,
+            [sys.executable, "-c", _DIE_WITH_PARENT, *command],
             env=environment | {_ERROR_FILE: error_file.name},
             stdin=subprocess.DEVNULL,
             start_new_session=True,
-            preexec_fn=_die_with_parent,
         )
         stops = iter([signal.SIGUSR1])
         for kind in (signal.SIGINT, signal.SIGTERM):

@@ -87,7 +87,8 @@ static void update(const real *state, const real *strain, real *out,
 def c_source(law: Law, **more: tuple[Callable[..., Array], dict[str, int]]) -> str:
     """The law as static C functions, for a wrapper such as batch.c to call.
 
-    `more` names other functions to print, each with the sizes of its arguments.
+    `more` names what else the wrapper needs, each with the sizes of its arguments. By default
+    that is `effort`.
     """
 
     def rows(function: object, *sizes: int) -> int:
@@ -100,11 +101,10 @@ def c_source(law: Law, **more: tuple[Callable[..., Array], dict[str, int]]) -> s
     printer = Printer()
     printer.add("start", law.start, {"given": law.start_size})
     printer.add("observe", law.observe, {"state": state})
-    printer.add("effort", law.effort, point)
     printer.add("begin", law.begin, point, ["strain"], carry)
     printer.add("substep", law.substep, {"carry": carry}, ["carry"], carry)
     printer.add("finish", law.finish, point | {"carry": carry}, ["strain", "carry"], 6)
-    for name, (function, arguments) in more.items():
+    for name, (function, arguments) in (more or {"effort": (law.effort, point)}).items():
         printer.add(name, function, arguments)
     sizes = {"START": law.start_size, "STATE": state, "CARRY": carry, "FIELD": fields}
     defines = "".join(f"#define {name}_SIZE {size}\n" for name, size in sizes.items())

@@ -8,6 +8,7 @@ from umat_surrogate.cli import (
     dem,
     element,
     export,
+    forecast,
     own_sand,
     permeability,
     solve,
@@ -30,6 +31,7 @@ for command in (
     check.audit,
     export.export,
     own_sand.calibrate,
+    forecast.forecast,
     studies.reproduce,
     own_sand.fit_mohr_coulomb,
 ):

@@ -8,17 +8,25 @@ from umat_surrogate.cli.options import Out, command_group, say
 from umat_surrogate.cli.progress import progress
 
 formula = command_group("Explicit formulas for drained triaxial tests.")
-_PAPERS = {"explicit-formulas": "formulas", "permeability": "permeability_paper"}
+_PAPERS = {
+    "recurrent-forecast": "forecast_paper",
+    "explicit-formulas": "formulas",
+    "permeability": "permeability_paper",
+}
 Five = tuple[float, float, float, float, float]
 
 
 def reproduce(
-    name: Literal["explicit-formulas", "permeability"], out: Out = Path("results")
+    name: Literal["recurrent-forecast", "explicit-formulas", "permeability"],
+    retrain: Annotated[bool, typer.Option("--retrain", help="Do not use shipped weights.")] = False,
+    out: Out = Path("results"),
 ) -> None:
     """Recompute a paper's tables and figures."""
     workflow = import_module(f"umat_surrogate.workflows.{_PAPERS[name]}")
+    # The other two papers' models are quick to fit, so they always are.
+    options = {"retrain": retrain} if name == "recurrent-forecast" else {}
     with progress("Models") as report:
-        summary = workflow.reproduce(out, report)
+        summary = workflow.reproduce(out, report, **options)
     say(f"{summary}\nThe tables and figures are in {out}.")
 
 

@@ -15,7 +15,8 @@ Quantity = Literal[
     "axial_strain", "radial_strain", "volumetric_strain", "void_ratio", "q", "p", "effective_p",
     "axial_stress", "radial_stress", "effective_axial_stress", "effective_radial_stress",
     "stress_ratio", "pore_pressure", "excess_pore_pressure", "stage", "test", "coordination",
-    "axial_fabric", "height", "outer_radius", "inner_radius", "outer_pressure", "inner_pressure",
+    "axial_fabric", "anisotropy", "height", "outer_radius", "inner_radius", "outer_pressure",
+    "inner_pressure",
     "stress_11", "stress_22", "stress_33", "stress_12", "stress_13", "stress_23",
     "strain_11", "strain_22", "strain_33", "strain_12", "strain_13", "strain_23",
 ]  # fmt: skip
@@ -46,6 +47,7 @@ _NAMES = {
     "test": "test(id|number|no)?",
     "coordination": "coordination(number)?",
     "axial_fabric": "fabric(zz|33)",
+    "anisotropy": "(fabric)?anisotropy",
 }
 for _component in COMPONENTS:
     _letters = _component.translate(str.maketrans("123", "xyz"))

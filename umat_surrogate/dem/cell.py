@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from pydantic import Field, PositiveFloat
 
 from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.core.settings import Settings
-from umat_surrogate.dem.kernel import run_steps
+from umat_surrogate.dem.kernel import NO_WALLS, WallContacts, run_steps
 from umat_surrogate.dem.neighbours import (
     Box,
     Positions,
@@ -22,7 +23,6 @@ from umat_surrogate.mechanics.loading import STRAIN_CONTROL, Control, Increment
 from umat_surrogate.mechanics.tensors import TENSOR_STRAIN, Voigt, pressure, to_matrix, to_voigt
 
 BLOCK_STEPS = 40  # between refreshes of the masses and of the near pairs
-MIN_BLOCKS = 4  # in a record, so that the grains have time to answer a small increment
 SKIN = 0.35  # of the neighbour list, in mean diameters
 LOWEST_PRESSURE = 3.0  # kPa; below it the sand is liquid, and the rate and masses stop falling
 MASS_PER_STIFFNESS = 1.1
@@ -65,6 +65,9 @@ class Record(NamedTuple):
 class PeriodicCell:
     """Masses are scaled grain by grain, so that a time step of 1 is always near the limit."""
 
+    MIN_BLOCKS = 4  # in a record, so that the grains have time to answer a small increment
+    JAMMED, AT_REST = 4e-3, 5e-4  # the unbalance that ends compaction, and that starts a test
+
     def __init__(self, fractions: Positions, radii: Radii, box: Box, contact: Contact) -> None:
         self.fractions, self.radii, self.box, self.contact = fractions, radii, box, contact
         self.velocity = np.zeros((len(radii), 6))
@@ -79,8 +82,19 @@ class PeriodicCell:
         self._block = pack_block(self._neighbours, fractions, radii, box, 0.0)
 
     @property
+    def volume(self) -> float:
+        return float(np.linalg.det(self.box))
+
+    @property
     def void_ratio(self) -> float:
-        return float(np.linalg.det(self.box) / self._solid_volume - 1)
+        return float(self.volume / self._solid_volume - 1)
+
+    @property
+    def contact_normals(self) -> Float[np.ndarray, "contacts 3"]:
+        return contact_normals(self._block)
+
+    def near_walls(self, margin: float) -> WallContacts:
+        return NO_WALLS
 
     @property
     def working_pressure(self) -> float:
@@ -103,7 +117,7 @@ class PeriodicCell:
         change = control @ (increment.stress - start)
         size = np.linalg.norm(to_matrix(increment.strain * TENSOR_STRAIN), 2)
         rate = self.quasi_static_rate(self.working_pressure)
-        blocks = max(math.ceil(size / rate / BLOCK_STEPS), MIN_BLOCKS)
+        blocks = max(math.ceil(size / rate / BLOCK_STEPS), self.MIN_BLOCKS)
         for block in range(blocks):
             target = start + change * block / blocks
             self.run_block(control, increment.strain / blocks, target, change / blocks, 3 * rate)
@@ -144,18 +158,22 @@ class PeriodicCell:
         margin = 2 * math.sqrt(3) * speed_cap * BLOCK_STEPS + affine
         self._refresh_neighbours(margin)
         block = pack_block(self._neighbours, self.fractions, self.radii, self.box, margin)
+        walls = self.near_walls(margin)
+        on_walls = np.sqrt(walls.radii * np.maximum(walls.radii - walls.distances, 0))
+        np.add.at(block.grain_stiffness, walls.grains, on_walls)
 
         stiffness_per_radius = 2 * self.contact.hertz_modulus
         typical = self.contact.typical_stiffness(mean_stress)
         mass = MASS_PER_STIFFNESS * stiffness_per_radius * block.grain_stiffness + 2.5 * typical
         mobility = np.outer(1 / mass, [1, 1, 1, 1.25, 1.25, 1.25])  # inertia is 0.8·m·r²
-        volume = np.linalg.det(self.box)
+        volume = self.volume
         # No response is stiffer than the affine one, so the servo cannot overshoot.
         modulus = max(stiffness_per_radius * block.cell_stiffness, typical * len(mass)) / volume / 3
 
         travel = np.zeros_like(self.velocity)
         applied = run_steps(
-            BLOCK_STEPS, block.tiles, block.pairs, self.velocity, travel, self.force, mobility,
+            BLOCK_STEPS, block.tiles, block.pairs, walls,
+            self.velocity, travel, self.force, mobility,
             self.contact.kernel_law, self.contact.damping, speed_cap, volume, self.stress,
             strain / BLOCK_STEPS, target, target_change / BLOCK_STEPS,
             control / modulus, self._servo_memory, servo_limit,
@@ -187,7 +205,7 @@ class PeriodicCell:
                 f"The DEM went unstable at step {self.steps}: the net force on a grain is "
                 f"{self.unbalance:.2g} of a contact's force."
             )
-        normals = contact_normals(self._block)
+        normals = self.contact_normals
         fabric = normals.T @ normals / len(normals) if len(normals) else np.eye(3) / 3
         coordination = 2 * len(normals) / len(self.radii)
         return Record(

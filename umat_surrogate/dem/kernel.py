@@ -1,12 +1,14 @@
-"""The time steps of the periodic cell: Hertz–Mindlin forces, damped motion and the stress servo.
+"""The time steps of a specimen: Hertz–Mindlin forces, damped motion and the stress servo.
 
 Lengths are in mean diameters, stresses in kPa, and a time step is 1. Pairs are laid out in tiles
 of one flat row each. Offsets within a row are constants, so the compiler can prove that fields do
 not overlap and turn the force loop into SIMD.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from jaxtyping import Float, UInt32
+from jaxtyping import Float, Int, UInt32
 from numba import njit
 
 # Freedom to reorder sums, but NaN and infinity keep their meaning.
@@ -27,6 +29,18 @@ TilePairs = UInt32[np.ndarray, "tiles 2 lanes"]
 # Per grain: three translations, then three rotations times the radius.
 Freedoms = Float[np.ndarray, "grains 6"]
 Six = Float[np.ndarray, "6"]
+
+
+class WallContacts(NamedTuple):
+    """Grains that may touch a frictionless wall. Walls move with the mean strain."""
+
+    grains: Int[np.ndarray, " near"]
+    radii: Float[np.ndarray, " near"]
+    normals: Float[np.ndarray, "near 3"]  # outwards
+    distances: Float[np.ndarray, " near"]  # from the grain's centre
+
+
+NO_WALLS = WallContacts(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 3)), np.zeros(0))
 
 
 @jit
@@ -106,6 +120,27 @@ def contact_forces(
 
 
 @jit
+def _wall_forces(
+    walls: WallContacts, velocity: Freedoms, rate: Six, modulus: float, force: Freedoms, virial: Six
+) -> None:
+    """One step of every wall contact, added to `force` and `virial`. The walls never shear."""
+    for k, grain in enumerate(walls.grains):
+        normal, distance = walls.normals[k], walls.distances[k]
+        for axis in range(3):
+            distance += normal[axis] * (
+                rate[axis] * normal[axis] * distance - velocity[grain, axis]
+            )
+        walls.distances[k] = distance
+        overlap = max(walls.radii[k] - distance, 0.0)
+        push = modulus * np.sqrt(walls.radii[k] * overlap) * overlap
+        for axis in range(3):
+            force[grain, axis] -= push * normal[axis]
+            virial[axis] -= push * distance * normal[axis] ** 2
+            other = (axis + 1) % 3
+            virial[(3, 5, 4)[axis]] -= push * distance * normal[axis] * normal[other]
+
+
+@jit
 def _accelerate(
     velocity: Freedoms,
     travel: Freedoms,
@@ -128,6 +163,7 @@ def run_steps(
     steps: int,
     tiles: Tiles,
     pairs: TilePairs,
+    walls: WallContacts,
     velocity: Freedoms,
     travel: Freedoms,
     force: Freedoms,
@@ -161,6 +197,7 @@ def run_steps(
             rate[a] = driven_rate[a] + min(max(correction, -servo_limit), servo_limit)
             strain[a] += rate[a]
         contact_forces(tiles, pairs, velocity, rate, law, force, virial)
+        _wall_forces(walls, velocity, rate, law[0], force, virial)
         _accelerate(velocity, travel, force, mobility, damping, speed_cap)
         volume *= 1 + rate[0] + rate[1] + rate[2]
         for a in range(6):

@@ -10,7 +10,7 @@ from umat_surrogate.dem.cell import Contact, PeriodicCell
 from umat_surrogate.dem.kernel import jit
 from umat_surrogate.dem.neighbours import Positions, Radii
 from umat_surrogate.mechanics.grading import FractalGrading
-from umat_surrogate.mechanics.loading import Increment, stress_control
+from umat_surrogate.mechanics.loading import Control, Increment, stress_control
 from umat_surrogate.mechanics.tensors import IDENTITY, Voigt, pressure
 
 GAS_SOLID_FRACTION = 0.33
@@ -25,14 +25,22 @@ class Grading(Protocol):
 
 
 @jit
-def _scatter(radii: Radii, width: float, rng: np.random.Generator) -> Positions:
-    """Place spheres one by one at random, with no overlap, as fractions of a cube."""
+def scatter(
+    radii: Radii, width: float, rng: np.random.Generator, radius: float, height: float
+) -> Positions:
+    """Place spheres one by one at random, with no overlap, as fractions of a periodic cube.
+
+    They stay within a cylinder about its centre, which may be infinite.
+    """
     bins = max(int(width / (2 * radii.max())), 1)
     newest, previous = np.full((bins, bins, bins), -1), np.full(len(radii), -1)
     fractions = np.empty((len(radii), 3))
     placed = 0
     while placed < len(radii):
         trial = rng.random(3)
+        across, up = width * np.hypot(trial[0] - 0.5, trial[1] - 0.5), width * abs(trial[2] - 0.5)
+        if max(across - radius, up - height / 2) + radii[placed] > 0:
+            continue
         x, y, z = int(trial[0] * bins), int(trial[1] * bins), int(trial[2] * bins)
         free = True
         for a, b, c in np.ndindex(3, 3, 3):
@@ -61,22 +69,30 @@ def compact(
     """An isotropic packing at rest under `mean_stress`, compacted with the given friction."""
     radii = grading.diameters(grains) / 2
     width = (4 / 3 * np.pi * np.sum(radii**3) / GAS_SOLID_FRACTION) ** (1 / 3)
-    fractions = _scatter(radii, width, np.random.default_rng(seed))
-    compacting = contact.model_copy(update={"friction": friction})
-    cell = PeriodicCell(fractions, radii, width * np.eye(3), compacting)
+    fractions = scatter(radii, width, np.random.default_rng(seed), np.inf, np.inf)
+    cell = PeriodicCell(fractions, radii, width * np.eye(3), contact)
+    compact_gas(cell, mean_stress, friction, _NORMAL_STRESSES, _ALL_STRESSES)
+    return cell
+
+
+def compact_gas(
+    cell: PeriodicCell, mean_stress: float, friction: float, squeezed: Control, settled: Control
+) -> None:
+    """`squeezed` and `settled` are the stresses held before and after the grains jam."""
+    contact = cell.contact
+    cell.contact = contact.model_copy(update={"friction": friction})
     target, still = -mean_stress * IDENTITY, np.zeros(6)
     rate = cell.quasi_static_rate(mean_stress)
     # Quickly while it is a gas, then slowly, so that inertia does not decide the density.
     for speed, share in ((12, 0.5), (6, 0.9)):
         for _ in range(10):
-            cell.run_block(_NORMAL_STRESSES, still, target, still, speed * rate / 4)
+            cell.run_block(squeezed, still, target, still, speed * rate / 4)
         while pressure(cell.stress) < share * mean_stress:
-            cell.run_block(_NORMAL_STRESSES, still, target, still, speed * rate)
-    cell.settle(_ALL_STRESSES, target, unbalance=4e-3)
+            cell.run_block(squeezed, still, target, still, speed * rate)
+    cell.settle(settled, target, cell.JAMMED)
     cell.contact = contact
-    cell.settle(_ALL_STRESSES, target, unbalance=5e-4)
+    cell.settle(settled, target, cell.AT_REST)
     cell.strain = np.zeros(6)
-    return cell
 
 
 def compact_to_void_ratio(
@@ -107,9 +123,9 @@ def compact_to_void_ratio(
     )
 
 
-def consolidate(cell: PeriodicCell, stress: Voigt) -> None:
+def consolidate(cell: PeriodicCell, stress: Voigt, control: Control = _ALL_STRESSES) -> None:
     """Bring a packing to rest under another stress, and count its strain from there."""
     for target in np.linspace(cell.stress, stress, 21)[1:]:
-        cell.apply(Increment(_ALL_STRESSES, np.zeros(6), target))
-    cell.settle(_ALL_STRESSES, stress, unbalance=5e-4)
+        cell.apply(Increment(control, np.zeros(6), target))
+    cell.settle(control, stress, cell.AT_REST)
     cell.strain = np.zeros(6)

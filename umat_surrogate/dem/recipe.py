@@ -130,10 +130,14 @@ class Packing:
         return Sequence(name, self.name, **columns, uniformity=uniformity, about=about)
 
 
-def follow(cell: PeriodicCell, loading: Iterable[Increment]) -> dict[str, np.ndarray]:
+def follow(
+    cell: PeriodicCell, loading: Iterable[Increment], watch: Callable[[], None] = lambda: None
+) -> dict[str, np.ndarray]:
     """The columns of a sequence, with a record at the start and after each increment."""
     records = [cell.record()]
+    watch()
     for increment in loading:
         cell.apply(increment)
         records.append(cell.record())
+        watch()
     return {name: np.array([getattr(r, name) for r in records]) for name in records[0]._fields}

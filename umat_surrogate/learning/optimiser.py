@@ -51,6 +51,7 @@ def minimise(
     report: Callable[[int, int, str], None],
     weight_decay: float = 0.0,
     checkpoint: Checkpoint | None = None,
+    watch: Callable[[int, Weights], None] = lambda *_: None,
 ) -> Weights:
     """AdamW with clipped gradients. `batch_at(step)` must depend on the step alone."""
     schedule = optax.warmup_cosine_decay_schedule(
@@ -75,6 +76,7 @@ def minimise(
     for step in range(first + 1, steps + 1):
         state, value = improve(state, batch_at(step))
         values.append(value)
+        watch(step, state[0])
         if step % REPORT_STEPS == 0 or step == steps:
             typical, values = np.median(values), []
             if not np.isfinite(typical):

@@ -45,3 +45,21 @@ def grading_with_uniformity(uniformity: float) -> FractalGrading:
     if not low <= uniformity <= high:
         raise InputError(f"The uniformity Cu = {uniformity} is outside {low} to {high}.")
     return _family(brentq(lambda width: _family(width).uniformity - uniformity, -0.99, 1.4))
+
+
+@dataclass(frozen=True)
+class GradingByCount:
+    """The fractal law with β = −1, which spreads diameters evenly by count. Cu is at most 6."""
+
+    d50: float
+    uniformity: float  # d60/d10, by count
+    FINEST = 0.1  # of d50. Finer grains are given this size, which leaves d10 as it is.
+
+    def diameters(self, count: int) -> Float[np.ndarray, " count"]:
+        """Largest first, in the unit of d50."""
+        spread = (self.uniformity - 1) / (0.1 + 0.4 * self.uniformity)  # (dmax − dmin)/d50
+        sizes = 1 + spread * ((np.arange(count)[::-1] + 0.5) / count - 0.5)
+        return self.d50 * np.maximum(sizes, self.FINEST)
+
+    def count_for(self, solid_volume: float) -> int:
+        return round(solid_volume / np.mean(np.pi / 6 * self.diameters(1000) ** 3))

@@ -1,0 +1,1 @@
+"""Whole drained triaxial curves from index properties (docs/forecasts.md)."""

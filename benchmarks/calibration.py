@@ -7,25 +7,18 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+import peers
 
 from umat_surrogate.data.sequences import read_sequences
 from umat_surrogate.learning.calibration import STEPS, fit, hold_out, prepared
 from umat_surrogate.learning.scores import errors_by_test
-from umat_surrogate.materials.foreign import Foreign, Umat
+from umat_surrogate.materials.foreign import Foreign
 from umat_surrogate.materials.model_file import read_model
 from umat_surrogate.materials.surrogate import Surrogate
 
-KARLSRUHE = [33.1, 1e-3, 4e6, 0.27, 0.677, 1.054, 1.212, 0.14, 2.5, 2.2, 1.1, 1e-4, 0.1, 5.5, 0]
-
 
 class Hypoplastic(Foreign):
-    """Tamagnini and Mašín's UMAT, whose last property is 10 + e0."""
-
-    def __init__(self, library, void_ratio):
-        properties = [*KARLSRUHE, 10 + void_ratio]
-        super().__init__(
-            Umat(library=library, units="kPa", properties=properties, state_variables=14)
-        )
+    """It takes its void ratio from its properties."""
 
     def initial_state(self, stress, *_):
         return super().initial_state(stress)
@@ -51,7 +44,9 @@ held = hold_out(tests)
 for test in held if options.hypoplastic else ():
     show(
         "hypoplasticity",
-        errors_by_test(Hypoplastic(options.hypoplastic, test.void_ratio[0]), [test]),
+        errors_by_test(
+            Hypoplastic(peers.hypoplastic(options.hypoplastic, test.void_ratio[0])), [test]
+        ),
     )
 drained = [
     s for s in tests if s.about["control"] == "drained" and s.name not in [h.name for h in held]

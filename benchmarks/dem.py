@@ -7,11 +7,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from timing import processor
+from timing import best_time
 
+import umat_surrogate as us
 from umat_surrogate.dem.cell import Contact
 from umat_surrogate.dem.packing import compact
 from umat_surrogate.dem.recipe import follow
+from umat_surrogate.element.laboratory import ElementTest
 from umat_surrogate.mechanics.grading import grading_with_uniformity
 from umat_surrogate.mechanics.loading import increments
 from umat_surrogate.mechanics.programmes import Triaxial
@@ -46,15 +48,15 @@ def yade_rate(cell):
         return float(result.stdout.split(b"RATE")[1].split()[0])
 
 
-if __name__ == "__main__":
-    print(processor())
+def rows(_):
+    yield "Triaxial shear, on one core", "seconds", "million particle-steps a second", "YADE"
     grading = grading_with_uniformity(1.54)
     shear(compact(grading, 400, 100, 0.1, Contact(), 0), 0.001)  # compiles the kernel
     for grains, strain in ((2000, 0.15), (16_000, 0.01)):
         cell = compact(grading, grains, 100, 0.1, Contact(), 0)
-        peer = f"; YADE {yade_rate(cell) / 1e6:.2f}" if shutil.which("yade") else ""
+        peer = yade_rate(cell) / 1e6 if shutil.which("yade") else ""
         seconds, rate = shear(cell, strain)
-        print(
-            f"{grains} grains to {strain:.0%} in {seconds:.1f} s: "
-            f"{rate / 1e6:.1f} million a second{peer}"
-        )
+        yield f"Our DEM, {grains:,} grains to {strain:.0%}", seconds, rate / 1e6, peer
+    test = ElementTest(law="sand-gru", test=Triaxial(axial_strain=0.15, records=300))
+    sand = us.load("sand-gru")
+    yield "`sand-gru` to 15%, with the same records", best_time(lambda: test.run(sand)), "", ""

@@ -1,6 +1,7 @@
 """The `umat-surrogate` command."""
 
 import os
+import sys
 import traceback
 
 from umat_surrogate.cli import (
@@ -18,6 +19,8 @@ from umat_surrogate.cli import (
 from umat_surrogate.cli.options import SPHERES_ARE_WEAK, command_group
 from umat_surrogate.core.errors import SurrogateError
 from umat_surrogate.core.launch import abort_job, exit_with_error, launched_rank
+
+CTRL_C = 130  # the status that Typer exits with
 
 app = command_group(
     f"Sand learned from DEM, as a material for finite elements.\n\n{SPHERES_ARE_WEAK}"
@@ -50,6 +53,10 @@ def main() -> None:
         app(prog_name="umat-surrogate")
     except (SurrogateError, OSError) as error:
         exit_with_error(str(error))
+    except SystemExit as leaving:
+        if leaving.code == CTRL_C and not launched_rank():
+            print("Stopped by Ctrl-C. No file is half written.", file=sys.stderr)
+        raise
     except Exception:
         if launched_rank() is None:
             raise

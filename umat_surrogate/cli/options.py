@@ -9,14 +9,23 @@ from typing import Annotated, Any
 import typer
 
 from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.folders import check_folder
 from umat_surrogate.core.launch import ONE_MACHINE, launched_rank, run_mpi_job
 
 SPHERES_ARE_WEAK = (
     "sand-gru and sand-lstm are smooth spheres, with a friction angle near 19° where quartz sand "
     "has about 33°."
 )
+
+
+def writable(folder: Path | None) -> Path | None:
+    if folder is not None:
+        check_folder(folder)
+    return folder
+
+
 Model = Annotated[str, typer.Argument(help="A shipped model's name, or a model file.")]
-Out = Annotated[Path, typer.Option(help="The folder to write to.")]
+Out = Annotated[Path, typer.Option(help="The folder to write to.", callback=writable)]
 Ranks = Annotated[int, typer.Option(min=1, help="How many MPI ranks to start.")]
 
 

@@ -3,13 +3,15 @@ from typing import Annotated
 
 import typer
 
-from umat_surrogate.cli.options import SPHERES_ARE_WEAK, Out, Ranks, require, say, world
+from umat_surrogate.cli.options import SPHERES_ARE_WEAK, Out, Ranks, require, say, world, writable
 from umat_surrogate.cli.progress import progress
 
 
 def solve(
     case: Path,
-    out: Annotated[Path | None, typer.Option(help="Default: results/ and the case's name.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Default: results/ and the case's name.", callback=writable)
+    ] = None,
     ranks: Ranks = 1,
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard an unfinished run.")] = False,
 ) -> None:

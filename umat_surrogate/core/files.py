@@ -1,7 +1,6 @@
 """Atomic writes, and HDF5 files that carry a format name and version."""
 
 import csv
-import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.folders import check_folder
 
 
 @contextmanager
@@ -52,8 +52,7 @@ class FileFormat:
         if path.exists():
             with self.reading(path):
                 pass
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+        check_folder(path.parent)
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[h5py.File]:

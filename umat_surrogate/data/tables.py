@@ -154,14 +154,17 @@ def _read_spreadsheet(path: Path, sheet: str | None, knows: Recogniser) -> Table
     return found.popitem()[1]
 
 
-def read_table(path: Path, knows: Recogniser, sheet: str | None = None) -> Table:
-    """The table whose header has the most headings that `knows` accepts."""
-    is_spreadsheet = path.suffix.lower() in SPREADSHEETS
-    limit = MAX_SPREADSHEET_BYTES if is_spreadsheet else MAX_TEXT_BYTES
+def check_file(path: Path, limit: int) -> None:
     if not path.is_file():
         raise InputError("there is no such file.")
     if path.stat().st_size > limit:
         raise InputError(f"it is over the limit of {limit // 2**20} MB.")
+
+
+def read_table(path: Path, knows: Recogniser, sheet: str | None = None) -> Table:
+    """The table whose header has the most headings that `knows` accepts."""
+    is_spreadsheet = path.suffix.lower() in SPREADSHEETS
+    check_file(path, MAX_SPREADSHEET_BYTES if is_spreadsheet else MAX_TEXT_BYTES)
     try:
         return _read_spreadsheet(path, sheet, knows) if is_spreadsheet else _read_text(path, knows)
     except (InputError, OSError):

@@ -12,6 +12,7 @@ import numpy as np
 
 from umat_surrogate.core.errors import ConvergenceError, InputError
 from umat_surrogate.core.files import write_text
+from umat_surrogate.core.folders import check_folder
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.data.sequences import Sequence, read_sequences, write_sequences
 
@@ -61,6 +62,7 @@ def run_jobs(jobs: list[Job], output: Path, comm: Any, report: Callable[[int, in
     with failing_together(comm):
         if output.exists():
             raise InputError(f"{output} exists. Name a new output file, or delete it.")
+        check_folder(folder)
         folder.mkdir(parents=True, exist_ok=True)
         unfinished = [j for j in jobs if not all(_part(folder, test).exists() for test in j.tests)]
     with failing_together(comm):

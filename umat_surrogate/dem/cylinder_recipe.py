@@ -108,4 +108,4 @@ class _Packing(NamedTuple):
             "roses": [counts.tolist() for counts in roses[::RECORDS_PER_ROSE]],
         }
         name, packing = f"{self.specimen}-{pressure:g}", f"cylinder-{self.specimen}-{self.seed}"
-        return Sequence(name, packing, **columns, about=about)
+        return Sequence(name, packing, **columns, uniformity=None, about=about)

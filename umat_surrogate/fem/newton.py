@@ -8,6 +8,7 @@ from umat_surrogate.fem.unknowns import Vector
 
 MAX_ITERATIONS = 30
 PATIENCE = 5  # iterations that may pass without halving the unbalance
+DIVERGED = 30  # times the first unbalance
 EXACT = 1e-10
 # The law has kinks, on which Newton can stall near the solution. This share of the tolerance is
 # then close enough. Under a prescribed motion no residual can hide a collapse, so more will do.
@@ -64,7 +65,7 @@ def newton(
         if direction is None:
             break
         found = _search_line(system, balance, np.where(loading.fixed, 0, direction))
-        if found is None:
+        if found is None or found.unbalance > DIVERGED * max(history[0], tolerance):
             break
         balance = found
         best = min(best, balance, key=lambda candidate: candidate.unbalance)

@@ -56,7 +56,7 @@ class Stepper:
         system, pace, method = self.system, self.pace, self.solver.method
         iterations = 0
         if method != "relaxation" and pace.wait == 0:
-            iterations = self.by_newton(goal, CUTS[method] if pace.next_wait == 1 else 0)
+            iterations = self.by_newton(goal, CUTS[method] if self._is_worth_cutting() else 0)
             if system.now.progress == goal:
                 pace.next_wait = 1
                 return "newton", iterations
@@ -77,6 +77,15 @@ class Stepper:
         if goal > start:
             self.trend = (system.displacement - origin) / (goal - start)
         return "relaxation", iterations
+
+    def _is_worth_cutting(self) -> bool:
+        """Under a prescribed motion, relaxation costs less than Newton does in smaller steps."""
+        system = self.system
+        if self.solver.method == "newton" or system.now.progress == 0:
+            return True
+        relaxes_quickly = not (system.water or system.multigrid)
+        is_driven = system.unknowns.norm(system.loading.motion) > 0
+        return self.pace.next_wait == 1 and not (relaxes_quickly and is_driven)
 
     def by_newton(self, goal: float, cuts: int) -> int:
         """Go as far towards `goal` as Newton can. Returns its iterations."""

@@ -41,7 +41,7 @@ class Plan(NamedTuple):
 
 PLANS = {
     **{f"{kind}-blind": Plan(kind, 0, 800, 28, 1e-2) for kind in KINDS},
-    **{kind: Plan(kind, WINDOW, 250) for kind in KINDS},
+    **{str(kind): Plan(kind, WINDOW, 250) for kind in KINDS},
     **{f"{k}-window-{w}": Plan(k, w, COMPARISON_EPOCHS) for k in KINDS for w in COMPARED_WINDOWS},
 }
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -34,7 +35,7 @@ class Network(nnx.Module):
 
 
 def run_network(
-    kind: Kind, weights: Mapping, x: Float[Array, "batch time inputs"]
+    kind: Kind, weights: Mapping, x: Float[Array | np.ndarray, "batch time inputs"]
 ) -> Float[Array, "batch time outputs"]:
     make = partial(Network, kind, x.shape[-1], len(weights["head.bias"]))
-    return with_weights(make, weights, f"a {kind} forecaster")(x)
+    return with_weights(make, weights, f"a {kind} forecaster")(jnp.asarray(x))

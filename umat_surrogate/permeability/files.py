@@ -9,7 +9,7 @@ import numpy as np
 
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.data.columns import split_unit
-from umat_surrogate.data.tables import MAX_SPREADSHEET_BYTES, Table, read_table
+from umat_surrogate.data.tables import MAX_SPREADSHEET_BYTES, Table, check_file, read_table
 from umat_surrogate.permeability.fitting import Sample
 from umat_surrogate.permeability.formulas import kinematic_viscosity
 from umat_surrogate.permeability.model import check_soil
@@ -52,8 +52,7 @@ def _from_table(path: Path) -> Curves:
 def _from_ags(path: Path) -> Curves:
     from python_ags4 import AGS4
 
-    if path.stat().st_size > MAX_SPREADSHEET_BYTES:
-        raise InputError(f"it is over the limit of {MAX_SPREADSHEET_BYTES // 2**20} MB.")
+    check_file(path, MAX_SPREADSHEET_BYTES)
     logging.getLogger("python_ags4").setLevel(logging.CRITICAL)
     try:
         # Only that group is parsed, since real files have faults in others.

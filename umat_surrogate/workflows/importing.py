@@ -8,7 +8,7 @@ import numpy as np
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.data.import_settings import ImportSettings
 from umat_surrogate.data.importer import import_file
-from umat_surrogate.data.sequences import Sequence, write_sequences
+from umat_surrogate.data.sequences import FORMAT, Sequence, write_sequences
 from umat_surrogate.data.tables import SPREADSHEETS
 from umat_surrogate.mechanics.tensors import IDENTITY, deviator_stress, pressure
 from umat_surrogate.workflows.comparisons import draw_sequence
@@ -21,9 +21,10 @@ def _files(paths: list[Path]) -> list[Path]:
     found = []
     for path in paths:
         inside = (p for p in sorted(path.rglob("*")) if p.suffix.lower() in SUFFIXES)
-        found += [p for p in inside if p.name[0] not in ".~"] if path.is_dir() else [path]
-    if not found:
-        raise InputError(f"There is no file that ends in any of: {', '.join(SUFFIXES)}.")
+        files = [p for p in inside if p.name[0] not in ".~"] if path.is_dir() else [path]
+        if not files:
+            raise InputError(f"No file in {path} ends in any of: {', '.join(SUFFIXES)}.")
+        found += files
     return list({path.resolve(): path for path in found}.values())
 
 
@@ -67,6 +68,7 @@ def describe(sequences: list[Sequence]) -> str:
 def run_import(paths: list[Path], settings: ImportSettings, output: Path) -> str:
     if output.suffix != ".h5":
         raise InputError(f"--out must name an .h5 file, and not {output}.")
+    FORMAT.check_writable(output)
     sequences = import_files(paths, settings)
     kinds = list(dict.fromkeys(sequence.about["control"] for sequence in sequences))
     figure, axes = panels(len(kinds), 2, 5.5, 3.6)

@@ -5,6 +5,7 @@ import hashlib
 import shutil
 import time
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,8 +68,11 @@ def run_jobs(jobs: list[Job], output: Path, comm: Any, report: Callable[[int, in
         unfinished = [j for j in jobs if not all(_part(folder, test).exists() for test in j.tests)]
     with failing_together(comm):
         try:
-            for job in unfinished[comm.rank :: comm.size]:
-                _run_job(job, folder, show_progress)
+            # Dealt back and forth, since a recipe often alternates slow and quick specimens.
+            seats = [*range(comm.size), *reversed(range(comm.size))]
+            for job, seat in zip(unfinished, cycle(seats)):
+                if seat == comm.rank:
+                    _run_job(job, folder, show_progress)
         finally:
             # A blocking barrier would spin, and take a core from ranks that still have work.
             barrier = comm.Ibarrier()

@@ -25,7 +25,7 @@ from umat_surrogate.forecasting.network import KINDS, Kind, Network, run_network
 from umat_surrogate.learning.optimiser import Checkpoint, Weights, minimise
 
 Batch = tuple[Rows, Rows]  # inputs, and the targets of their last records
-COMPARED_WINDOWS, COMPARISON_EPOCHS = (35, 45, 55), 50
+COMPARED_WINDOWS, COMPARISON_EPOCHS = (35, 45, 55), 25
 CHECKED_WINDOWS = 3000  # a sample is enough for the learning curves
 # On a blind network's scaled indices, since it could otherwise recognise each packing by them.
 BLIND_JITTER = (0.03, 0.1, 0.1, 0.1, 0.0, 0.0)

@@ -22,6 +22,7 @@ from umat_surrogate.workflows.figures import panels, save
 from umat_surrogate.workflows.forecast import HEADINGS, plot_curves
 
 GLASS_BEADS = np.array([[0.49, 0.003, 0.4, 1.29, 500]])
+OTHER_TESTS = {"test-201": "Test 201", "test-202": "Test 202", "between": "Between the densities"}
 Forecasters = Mapping[str, Forecaster]
 
 
@@ -124,7 +125,7 @@ def _table(title: str, tests: Tests, found: Mapping[str, Curves], path: Path) ->
         },
     )
     shown = {"MAPE": "{:.2f}", "R2": "{:.3f}"}
-    shown |= {"median R2 of one test": "{:.2f}"} if len(tests.names) > 1 else {}
+    shown |= {"median R2 of one test": "{:.2f}"} if len(tests.names) > 2 else {}
     lines = ["", f"| {title} | {' | '.join(shown)} |", "|---" * (len(shown) + 1) + "|"]
     for name, row in rows.items():
         cells = (", ".join(map(form.format, row[measure])) for measure, form in shown.items())
@@ -170,11 +171,11 @@ def reproduce(folder: Path, report: Callable[..., None], retrain: bool) -> str:
     found["a second packing"] = second
     found["the limit that scatter sets"] = best_possible(test.curves, second)
     lines += _table("The 30 tests of the test split", test, found, folder / "test.csv")
-    for name in ("test-201", "test-202"):
-        beyond = read_tests(name)
-        found = predictions(forecasters, beyond)
-        _compare(beyond, found, folder / f"{name}.png")
-        lines += _table(name.replace("test-", "Test "), beyond, found, folder / f"{name}.csv")
+    for name, title in OTHER_TESTS.items():
+        others = read_tests(name)
+        found = predictions(forecasters, others)
+        _compare(others, found, folder / f"{name}.png")
+        lines += _table(title, others, found, folder / f"{name}.csv")
     summary = "\n".join(lines + _glass_beads(forecasters, folder))
     write_text(folder / "summary.md", summary + "\n")
     return summary

@@ -28,7 +28,7 @@ Batch = tuple[Rows, Rows]  # inputs, and the targets of their last records
 COMPARED_WINDOWS, COMPARISON_EPOCHS = (35, 45, 55), 25
 CHECKED_WINDOWS = 3000  # a sample is enough for the learning curves
 # On a blind network's scaled indices, since it could otherwise recognise each packing by them.
-BLIND_JITTER = (0.03, 0.1, 0.1, 0.1, 0.0, 0.0)
+BLIND_JITTER = (0.02, 0.05, 0.05, 0.05, 0.0, 0.0)
 
 
 class Plan(NamedTuple):
@@ -40,7 +40,8 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    **{f"{kind}-blind": Plan(kind, 0, 800, 28, 1e-2) for kind in KINDS},
+    "gru-blind": Plan("gru", 0, 800, 28, 1e-2),
+    "lstm-blind": Plan("lstm", 0, 800, 28, 3e-3),  # with ReLU, its cell state can blow up
     **{str(kind): Plan(kind, WINDOW, 250) for kind in KINDS},
     **{f"{k}-window-{w}": Plan(k, w, COMPARISON_EPOCHS) for k in KINDS for w in COMPARED_WINDOWS},
 }
@@ -61,6 +62,17 @@ def _samples(rows: Rows, window: int, chosen: np.ndarray) -> Batch:
     test, first = np.divmod(chosen, rows.shape[1] - window)
     cut = rows[test[:, None], first[:, None] + np.arange(window + 1)]
     return cut[:, :-1], cut[:, -1:, INPUTS:]
+
+
+def _blended(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Random mixtures of pairs of tests.
+
+    The tests have only two densities. Strength and dilatancy are about linear in between, but a
+    network that is not shown so puts a step there.
+    """
+    share = rng.random((len(batch[0]), 1, 1), np.float32)
+    x, y = (share * part + (1 - share) * np.roll(part, 1, axis=0) for part in batch)
+    return x + rng.normal(0, BLIND_JITTER, (len(x), 1, INPUTS)).astype(x.dtype), y
 
 
 def fit(
@@ -84,11 +96,8 @@ def fit(
 
     def batch_at(step: int) -> Batch:
         epoch, place = divmod(step - 1, per_epoch)
-        x, y = _samples(rows, window, shuffled(epoch)[place * plan.batch :][: plan.batch])
-        if not window:
-            jitter = np.random.default_rng(step).normal(0, BLIND_JITTER, (len(x), 1, INPUTS))
-            x = x + jitter.astype(x.dtype)
-        return x, y
+        batch = _samples(rows, window, shuffled(epoch)[place * plan.batch :][: plan.batch])
+        return batch if window else _blended(batch, np.random.default_rng(step))
 
     @jax.jit
     def loss(weights: Weights, batch: Batch) -> Float[Array, ""]:

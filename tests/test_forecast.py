@@ -41,7 +41,7 @@ def test_the_shipped_scaling_is_of_the_training_tests_alone(split, name):
 def test_the_shipped_forecasters_on_the_test_split(split, kind):
     test = split[2]
     blind = read_forecaster(f"{kind}-blind").blind(test.indices)
-    warm = read_forecaster(kind).continued(test.indices, test.curves[:, :WINDOW])
+    warm = read_forecaster(f"{kind}-steadied").continued(test.indices, test.curves[:, :WINDOW])
     assert min(scores(blind, test.curves)["R2"][:3]) > 0.94
     assert min(scores(warm, test.curves)["R2"][:3]) > 0.94
 
@@ -83,7 +83,8 @@ def test_the_command_continues_a_measured_start(split, tmp_path):
     start = start_file(tmp_path / "start.csv", test)
     cli("forecast", *options(test.indices[0]), "--start", start, "--out", tmp_path)
     found = read_columns(tmp_path / "forecast.csv")
-    wanted = read_forecaster("gru").continued(test.indices, test.curves[:, :60])[0]
+    wanted = read_forecaster("gru-steadied").continued(test.indices, test.curves[:, :60])[0]
+    wanted[:, 1] = test.indices[0, 4] + wanted[:, 0] / 3
     np.testing.assert_allclose(np.transpose([found[k] for k in HEADINGS]), wanted, 1e-3, 1e-5)
 
 
@@ -97,7 +98,7 @@ def test_a_start_needs_no_fabric(split, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "pressure", "message"),
-    [({"records": 30}, 1, "2.2%"), ({"q_factor": 2}, 1, "q/σ33"), ({}, 2, "cell pressure")],
+    [({"records": 30}, 1, "2.2%"), ({"q_factor": 1.3}, 1, "times that"), ({}, 2, "cell pressure")],
 )
 def test_a_start_that_does_not_fit_is_refused(split, tmp_path, change, pressure, message):
     test = split[2][:1]

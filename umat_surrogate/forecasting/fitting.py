@@ -19,9 +19,10 @@ from umat_surrogate.forecasting.forecaster import (
     Rows,
     blind_targets,
     inputs,
+    read_forecaster,
     write_forecaster,
 )
-from umat_surrogate.forecasting.network import KINDS, Kind, Network, run_network
+from umat_surrogate.forecasting.network import KINDS, Kind, Network
 from umat_surrogate.learning.optimiser import Checkpoint, Weights, minimise
 
 Batch = tuple[Rows, Rows]  # inputs, and the targets of their last records
@@ -29,6 +30,7 @@ COMPARED_WINDOWS, COMPARISON_EPOCHS = (35, 45, 55), 25
 CHECKED_WINDOWS = 3000  # a sample is enough for the learning curves
 # On a blind network's scaled indices, since it could otherwise recognise each packing by them.
 BLIND_JITTER = (0.02, 0.05, 0.05, 0.05, 0.0, 0.0)
+DRIFT = 0.015  # of the scaled outputs
 
 
 class Plan(NamedTuple):
@@ -37,12 +39,13 @@ class Plan(NamedTuple):
     epochs: int
     batch: int = 301
     learning_rate: float = 1e-3
+    steadies: str | None = None  # a forecaster to train further, on drifting windows
 
 
 PLANS = {
-    "gru-blind": Plan("gru", 0, 800, 28, 1e-2),
-    "lstm-blind": Plan("lstm", 0, 800, 28, 3e-3),  # with ReLU, its cell state can blow up
+    **{f"{kind}-blind": Plan(kind, 0, 800, 28, 1e-2) for kind in KINDS},
     **{str(kind): Plan(kind, WINDOW, 250) for kind in KINDS},
+    **{f"{kind}-steadied": Plan(kind, WINDOW, 25, 301, 2e-3, steadies=kind) for kind in KINDS},
     **{f"{k}-window-{w}": Plan(k, w, COMPARISON_EPOCHS) for k in KINDS for w in COMPARED_WINDOWS},
 }
 
@@ -75,12 +78,24 @@ def _blended(batch: Batch, rng: np.random.Generator) -> Batch:
     return x + rng.normal(0, BLIND_JITTER, (len(x), 1, INPUTS)).astype(x.dtype), y
 
 
+def _drifting(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Windows whose outputs wander from the truth, as a network's own predictions do.
+
+    A network that has only seen true records never learns to come back.
+    """
+    x, y = batch
+    offset = DRIFT * rng.standard_normal((len(x), 1, y.shape[-1]), np.float32)
+    steps = DRIFT / 4 * rng.standard_normal((*x.shape[:2], y.shape[-1]), np.float32)
+    return np.dstack([x[..., :INPUTS], x[..., INPUTS:] + offset + steps.cumsum(axis=1)]), y
+
+
 def fit(
     plan: Plan,
     training: Tests,
     validation: Tests,
     report: Callable[[int, int, str], None],
     checkpoint: Checkpoint | None = None,
+    first: Weights | None = None,
 ) -> Forecaster:
     kind, window = plan.kind, plan.window
     raw = _rows(training, window)
@@ -97,12 +112,15 @@ def fit(
     def batch_at(step: int) -> Batch:
         epoch, place = divmod(step - 1, per_epoch)
         batch = _samples(rows, window, shuffled(epoch)[place * plan.batch :][: plan.batch])
-        return batch if window else _blended(batch, np.random.default_rng(step))
+        rng = np.random.default_rng(step)
+        if plan.steadies:
+            return _drifting(batch, rng)
+        return batch if window else _blended(batch, rng)
 
     @jax.jit
     def loss(weights: Weights, batch: Batch) -> Float[Array, ""]:
         x, y = batch
-        return ((run_network(kind, weights, x)[:, -y.shape[1] :] - y) ** 2).mean()
+        return ((blank.run(weights, x)[:, -y.shape[1] :] - y) ** 2).mean()
 
     def sample(part: Rows) -> Batch:
         order = np.random.default_rng(0).permutation(_sample_count(part, window))
@@ -115,7 +133,7 @@ def fit(
         if step % (per_epoch * max(plan.epochs // 50, 1)) == 0:
             losses.append([step / per_epoch, *(float(loss(weights, batch)) for batch in checks)])
 
-    first = weights_of(Network(kind, *(part.shape[-1] for part in checks[0])))
+    first = first or weights_of(Network(kind, *(part.shape[-1] for part in checks[0])))
     weights = minimise(
         loss, first, batch_at, plan.epochs * per_epoch, plan.learning_rate, report,
         checkpoint=checkpoint, watch=watch,
@@ -133,5 +151,7 @@ def fit_all(folder: Path, report: Callable[[int, int, str], None], names: list[s
             def named(done: int, total: int, _: str, name: str = name) -> None:
                 report(done, total, name)
 
-            write_forecaster(path, fit(PLANS[name], training, validation, named, checkpoint))
+            plan = PLANS[name]
+            first = read_forecaster(plan.steadies, folder).weights if plan.steadies else None
+            write_forecaster(path, fit(plan, training, validation, named, checkpoint, first))
             checkpoint.path.unlink()

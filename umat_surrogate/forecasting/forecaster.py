@@ -5,6 +5,7 @@ index properties and the axial strain alone.
 """
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -50,9 +51,13 @@ class Forecaster:
         low, high = self.bounds[:, INPUTS:]
         return low + (high - low) * outputs
 
+    def run(self, weights: Mapping, rows: Rows) -> jax.Array:
+        # Over a whole test, and not just a window, a state with ReLU can grow without bound.
+        return run_network(self.kind, weights, rows, relu=self.window > 0)
+
     @cached_property
     def _network(self) -> partial:
-        return partial(jax.jit(partial(run_network, self.kind)), self.weights)
+        return partial(jax.jit(self.run), self.weights)
 
     def blind(self, indices: Indices) -> Curves:
         outputs = self._unscaled(np.asarray(self._network(self.scaled(inputs(indices)))))

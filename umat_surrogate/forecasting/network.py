@@ -1,4 +1,4 @@
-"""A stock recurrent layer with ReLU, and a linear head."""
+"""A stock recurrent layer and a linear head."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -18,10 +18,10 @@ UNITS = 50
 
 
 class Network(nnx.Module):
-    def __init__(self, kind: Kind, inputs: int, outputs: int, seed: int = 0) -> None:
-        rngs = nnx.Rngs(seed)
+    def __init__(self, kind: Kind, inputs: int, outputs: int, relu: bool = True) -> None:
+        rngs, activation = nnx.Rngs(0), jax.nn.relu if relu else jnp.tanh
         layer = nnx.GRUCell if kind == "gru" else nnx.OptimizedLSTMCell
-        self.cell = layer(inputs, UNITS, activation_fn=jax.nn.relu, keep_rngs=False, rngs=rngs)
+        self.cell = layer(inputs, UNITS, activation_fn=activation, keep_rngs=False, rngs=rngs)
         self.head = nnx.Linear(UNITS, outputs, rngs=rngs)
         self.kind = kind
 
@@ -35,7 +35,10 @@ class Network(nnx.Module):
 
 
 def run_network(
-    kind: Kind, weights: Mapping, x: Float[Array | np.ndarray, "batch time inputs"]
+    kind: Kind,
+    weights: Mapping,
+    x: Float[Array | np.ndarray, "batch time inputs"],
+    relu: bool = True,
 ) -> Float[Array, "batch time outputs"]:
-    make = partial(Network, kind, x.shape[-1], len(weights["head.bias"]))
+    make = partial(Network, kind, x.shape[-1], len(weights["head.bias"]), relu)
     return with_weights(make, weights, f"a {kind} forecaster")(jnp.asarray(x))

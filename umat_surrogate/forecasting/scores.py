@@ -18,9 +18,10 @@ def predictions(forecasters: Mapping[str, Forecaster], tests: Tests) -> dict[str
     for kind in KINDS:
         found[f"one-step, {kind.upper()}"] = forecasters[kind].one_step(indices, curves)
     found["one-step, repeat the last value"] = curves[:, np.maximum(records - 1, 0)]
-    for kind in KINDS:
-        start = curves[:, :WINDOW]
-        found[f"warm-started, {kind.upper()}"] = forecasters[kind].continued(indices, start)
+    for suffix, label in (("", ""), ("-steadied", "steadied ")):
+        for kind in KINDS:
+            warm = forecasters[kind + suffix].continued(indices, curves[:, :WINDOW])
+            found[f"warm-started, {label}{kind.upper()}"] = warm
     found["warm-started, repeat the last value"] = curves[:, np.minimum(records, WINDOW - 1)]
     for kind in KINDS:
         found[f"blind, {kind.upper()}"] = forecasters[f"{kind}-blind"].blind(indices)

@@ -18,6 +18,7 @@ from umat_surrogate.workflows.figures import panels, save
 LABELS = ("q (kPa)", "p (kPa)", "volumetric strain (%)", "fabric anisotropy σc")
 HEADINGS = ("q (kPa)", "p (kPa)", "volumetric strain (-)", "anisotropy")
 ROOM = 0.1  # of the training range, on each side
+START_TOLERANCE = 0.12
 
 
 def plot_curves(
@@ -64,16 +65,18 @@ def run_forecast(
 
         if start.resolve() == path.resolve():
             raise InputError(f"The forecast would overwrite {start}. Give another --out.")
-        warm = read_forecaster(kind)
+        warm = read_forecaster(f"{kind}-steadied")
         measured = read_start(start, settings.of(start), given[4], curves["forecast"])
         outside += _outside(OUTPUTS, measured, warm.bounds[:, INPUTS:])
-        # Each output's range spans all the pressures, so a strong soil can hide within them.
-        ratio = measured[:, :1] / given[4]
-        outside += _outside(("q/σ33",), ratio, blind.bounds[:, INPUTS : INPUTS + 1])
+        # The network returns to the curves that it knows, so it would hide another soil.
+        ratio = measured[:, 0].sum() / curves["forecast"][: len(measured), 0].sum()
+        if abs(ratio - 1) > START_TOLERANCE:
+            outside.append(f"the start's q is {ratio:.2f} times that of spheres with these indices")
         curves = {"forecast": warm.continued(indices, measured[None])[0], "measured": measured}
     if outside and not extrapolate:
         raise InputError("; ".join(outside) + ". Pass --extrapolate to forecast all the same.")
     forecast = curves["forecast"]
+    forecast[:, 1] = given[4] + forecast[:, 0] / 3  # a window network's own p only comes near it
     if not (np.isfinite(forecast).all() and forecast[1:, [0, 1, 3]].min() > 0):
         raise InputError("So far from the training tests, the forecast is not physical.")
     write_table(path, {"axial strain (-)": STRAINS, **dict(zip(HEADINGS, forecast.T, strict=True))})

@@ -28,6 +28,7 @@ Forecasters = Mapping[str, Forecaster]
 
 def _roses(test: Sequence, path: Path) -> None:
     figure, corners = Figure(figsize=(12, 3.6), layout="constrained"), patch_corners()
+    span = (-1.2, 1.2)
     for k, counts in enumerate(np.array(test.about["roses"])):
         axis = figure.add_subplot(1, 4, k + 1, projection="3d")
         length = (counts / counts.mean()).ravel()
@@ -37,7 +38,7 @@ def _roses(test: Sequence, path: Path) -> None:
         colours = np.repeat(colormaps["viridis"](length / 2), 5, axis=0)
         axis.add_collection3d(Poly3DCollection(faces, facecolors=colours, ec="0.2", lw=0.1))
         title = f"{STRAINS[k * RECORDS_PER_ROSE]:.0%}: σc = {anisotropy(counts):.3f}"
-        axis.set(xlim=(-1, 1), ylim=(-1, 1), zlim=(-1, 1), title=title, box_aspect=(1, 1, 1))
+        axis.set(xlim=span, ylim=span, zlim=span, title=title, box_aspect=(1, 1, 1))
         axis.view_init(elev=8)
         axis.set_axis_off()
     figure.suptitle(f"Contact directions in test {test.name}, by axial strain")
@@ -78,9 +79,12 @@ def _training(forecasters: Forecasters, validation: Tests, folder: Path) -> list
         }
         for axis, (mode, found) in zip(axes[1:], modes.items(), strict=True):
             errors = [np.abs((x - curves) / span)[:, first:].mean() for x in found]
-            axis.plot(COMPARED_WINDOWS, errors, "o-", label=kind.upper())
+            bounded = np.where(np.less(errors, 1), errors, np.nan)
+            label = kind.upper() + " (diverges)" * bool(np.isnan(bounded).any())
+            axis.plot(COMPARED_WINDOWS, bounded, "o-", label=label)
             axis.set(xlabel="window", ylabel=f"{mode} MAE, scaled", xticks=COMPARED_WINDOWS)
-            lines.append(f"| {mode}, {kind.upper()} | {' | '.join(f'{x:.4f}' for x in errors)} |")
+            cells = " | ".join(f"{x:.4f}" if x < 1 else "diverges" for x in errors)
+            lines.append(f"| {mode}, {kind.upper()} | {cells} |")
     axes[0].set(xlabel="epoch", ylabel="MSE, scaled")
     for axis in axes:
         axis.legend()
@@ -92,8 +96,8 @@ def _compare(tests: Tests, found: Mapping[str, Curves], path: Path) -> None:
     figure, grid = panels(len(tests.names), 4, 3.6, 2.7)
     for k, axes in enumerate(grid):
         plot_curves(axes, {"DEM": tests.curves[k]}, c="0.55", lw=1)
-        for mode, line in (("warm-started", "-"), ("blind", "--")):
-            names = [f"{mode}, {kind.upper()}" for kind in KINDS]
+        for mode, line in (("warm-started, steadied", "-"), ("blind,", "--")):
+            names = [f"{mode} {kind.upper()}" for kind in KINDS]
             plot_curves(axes, {name: found[name][k] for name in names}, ls=line, lw=1.2)
         axes[0].set_title(tests.names[k], loc="left")
     grid[0, 0].legend(fontsize=7)
@@ -104,7 +108,7 @@ def _boxes(tests: Tests, found: Mapping[str, Curves], path: Path) -> None:
     figure, grid = panels(2, len(KINDS))
     for axes, (label, measure) in zip(grid, (("MAPE (%)", mape), ("R²", r_squared)), strict=True):
         for axis, kind in zip(axes, KINDS, strict=True):
-            name = f"warm-started, {kind.upper()}"
+            name = f"warm-started, steadied {kind.upper()}"
             pair = found[name][:, WINDOW:], tests.curves[:, WINDOW:]
             values = [list(map(measure, *(x[..., k] for x in pair))) for k in range(len(OUTPUTS))]
             axis.boxplot(values, tick_labels=OUTPUTS, showfliers=False)
@@ -129,7 +133,8 @@ def _table(title: str, tests: Tests, found: Mapping[str, Curves], path: Path) ->
     lines = ["", f"| {title} | {' | '.join(shown)} |", "|---" * (len(shown) + 1) + "|"]
     for name, row in rows.items():
         cells = (", ".join(map(form.format, row[measure])) for measure, form in shown.items())
-        lines.append(f"| {name} | {' | '.join(cells)} |")
+        text = " | ".join(cells) if row["MAPE"][0] < 1000 else "diverges" + " |" * (len(shown) - 1)
+        lines.append(f"| {name} | {text} |")
     return lines
 
 

@@ -67,16 +67,16 @@ def _report(material: Surrogate, paths: list[Sequence], replays: Path, stem: Pat
     save(figure, Path(f"{stem}.png"))
     write_table(Path(f"{stem}.csv"), {key: [row[key] for row in rows] for key in rows[0]})
 
-    def mean(key: str) -> str:
-        value = np.mean([row[key] for row in rows])
-        return f"{value:.2g}" if np.isfinite(value) else "an unknown number of"
+    def mean(kind: str) -> str:
+        stress, volume = (np.mean([r[f"{k}_{kind}"] for r in rows]) for k in ("stress", "volume"))
+        if np.isnan(stress):
+            return "not known from one packing"
+        return f"{stress:.2g} % of the peak shear stress and {volume:.2g} points of volume"
 
     return (
         f"On {len(rows)} of {len(paths)} paths, the RMS distance of {material.name} from the DEM's "
-        f"mean is {mean('stress_error')} % of the peak shear stress and {mean('volume_error')} "
-        f"points of volumetric strain.\nOne DEM run is {mean('stress_scatter')} % and "
-        f"{mean('volume_scatter')} points from that mean.\nWrote {stem}.csv and its plot. To "
-        f"fine-tune, train on {replays}."
+        f"mean is {mean('error')}.\nThat of one DEM run is {mean('scatter')}.\n"
+        f"Wrote {stem}.csv and its plot. To fine-tune, train on {replays}."
     )
 
 

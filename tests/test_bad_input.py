@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from umat_surrogate.cli.main import app
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.materials.model_file import SHIPPED
+from umat_surrogate.native.compiler import find_compiler
 from umat_surrogate.permeability import estimate
 from umat_surrogate.permeability.files import read_sieve_curves
 from umat_surrogate.studies.formula import read_formula
@@ -111,9 +112,23 @@ def test_ctrl_c_during_a_compilation_leaves_a_cache_that_two_runs_can_share(tmp_
     case = example("prandtl")
     case["mesh"]["refinement"], case["stages"][0]["steps"] = 0.2, 3
     path = write_toml(tmp_path / "case.toml", case)
-    job = started("element", "triaxial", "--out", tmp_path / "no", UMAT_SURROGATE_CACHE=str(cache))
-    while not list(cache.glob("*.lock")):
-        assert job.poll() is None
+    (material,) = case["materials"].values()
+    test = write_toml(
+        tmp_path / "test.toml", {"law": material["law"], "test": {"kind": "triaxial"}}
+    )
+    compiler, compiling = tmp_path / "slow-cc", tmp_path / "compiling"
+    compiler.write_text(
+        f'#!/bin/sh\ncase "$*" in *-dM*) exec {find_compiler()[0]} "$@";; esac\n'
+        f"cat >/dev/null; touch {compiling}; exec sleep 100\n"
+    )
+    compiler.chmod(0o755)
+    # A background job ignores SIGINT, and would pass that on to its children.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    settings = {"UMAT_SURROGATE_CACHE": str(cache), "CC": str(compiler)}
+    job = started("element", test, "--out", tmp_path / "no", **settings)
+    signal.signal(signal.SIGINT, handler)
+    while not compiling.exists():
+        assert job.poll() is None, job.stderr.read()
         time.sleep(0.01)
     job.send_signal(signal.SIGINT)
     assert job.communicate()[1].startswith("Stopped by Ctrl-C") and job.returncode == 130

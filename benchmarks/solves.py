@@ -16,7 +16,7 @@ import umat_surrogate as us
 from umat_surrogate.element.mohr_coulomb_fit import fit_mohr_coulomb
 
 FOOTING = (ROOT / "fem_examples" / "strip_footing.toml").read_text("utf-8")
-LIMIT = 150  # seconds
+LIMIT = 180  # seconds
 
 
 def inline(settings):

@@ -46,7 +46,9 @@ def jax_mohr_coulomb(demo):
     with jax.enable_x64(True):
         exec(peers.external_operator_demo(demo, "dsigma_ddeps_vec = "), names)
         update = names["dsigma_ddeps_vec"]
-        start = update(np.array([[3e-3, -3e-3, 0, 0]]), np.array([[-10.0, -10, -10, 0]]))[1][0]
+        sheared = np.array([[-9.0, -11, -10, 0]])  # it gives NaN from an isotropic stress
+        start = update(np.array([[2e-3, -2e-3, 0, 0]]), sheared)[1][0]
+        assert np.isfinite(start).all()
         stress, unit = np.tile(start, (POINTS, 1)), strains(plane=True)[:, :4] * [1, 1, 1, 0.5**0.5]
         return [
             1e6 / POINTS * best_time(lambda x=size * unit: jax.block_until_ready(update(x, stress)))

@@ -141,17 +141,16 @@ def fit(
     return replace(blank, weights=weights, losses=np.reshape(losses, (-1, 3)))
 
 
-def fit_all(folder: Path, report: Callable[[int, int, str], None], names: list[str]) -> None:
-    """Train those of `names` that are not yet in `folder`. A stopped run resumes."""
+def fit_all(folder: Path, report: Callable[[int, int, str], None]) -> None:
+    """Train the forecasters that are not yet in `folder`. A stopped run resumes."""
     training, validation, _ = read_tests("tests").split()
-    for name in names:
+    for name, plan in PLANS.items():
         if not (path := folder / f"{name}.h5").exists():
-            checkpoint = Checkpoint(path.with_suffix(".checkpoint.h5"), repr(PLANS[name]))
+            checkpoint = Checkpoint(path.with_suffix(".checkpoint.h5"), repr(plan))
 
             def named(done: int, total: int, _: str, name: str = name) -> None:
                 report(done, total, name)
 
-            plan = PLANS[name]
             first = read_forecaster(plan.steadies, folder).weights if plan.steadies else None
             write_forecaster(path, fit(plan, training, validation, named, checkpoint, first))
             checkpoint.path.unlink()

@@ -159,7 +159,7 @@ def reproduce(folder: Path, report: Callable[..., None], retrain: bool) -> str:
     folder = folder / "recurrent-forecast"
     weights = folder / "weights" if retrain else FOLDER
     if retrain:
-        fit_all(weights, report, list(PLANS))
+        fit_all(weights, report)
     forecasters = {name: read_forecaster(name, weights) for name in PLANS}
     everything = read_tests("tests")
     training, validation, test = everything.split()

@@ -19,9 +19,9 @@ SETTLEMENT, STEPS = 0.001, 5
 def measure(refinement, folder):
     from mpi4py import MPI
 
+    from umat_surrogate.cases.run import Run
+    from umat_surrogate.cases.schema import Case
     from umat_surrogate.core.settings import parse_settings
-    from umat_surrogate.fem.case import Case
-    from umat_surrogate.fem.run import Run
 
     path = Path(__file__).parents[1] / "fem_examples" / "square_footing.toml"
     table = tomllib.loads(path.read_text()) | {"solver": {"linear": "multigrid"}}

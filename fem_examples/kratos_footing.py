@@ -9,9 +9,9 @@ from pathlib import Path
 
 from mpi4py import MPI
 
+from umat_surrogate.cases.analysis import Analysis
+from umat_surrogate.cases.schema import Case
 from umat_surrogate.core.settings import read_settings
-from umat_surrogate.fem.analysis import Analysis
-from umat_surrogate.fem.case import Case
 
 # isort: split
 # After DOLFINx, which needs a newer C++ library than the one that Kratos would load.

@@ -66,7 +66,7 @@ def read_columns(path):
 
 
 def as_case(table, folder=EXAMPLES):
-    from umat_surrogate.fem.case import Case
+    from umat_surrogate.cases.schema import Case
 
     return parse_settings(Case, table, "the case", folder)
 
@@ -75,7 +75,7 @@ def solve(table, folder):
     """Solve in this process. Returns the history's columns, and the run."""
     from mpi4py import MPI
 
-    from umat_surrogate.fem.run import Run
+    from umat_surrogate.cases.run import Run
 
     solved = Run(as_case(table, folder), folder, MPI.COMM_SELF, lambda *_: None)
     solved.solve(fresh=True)

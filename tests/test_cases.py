@@ -6,7 +6,7 @@ from helpers import ROOT, as_case, cli, example, read_columns, solve, write_toml
 from mpi4py import MPI
 
 from umat_surrogate import InputError
-from umat_surrogate.fem.analysis import Analysis
+from umat_surrogate.cases.analysis import Analysis
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from dolfinx import cpp
 from helpers import as_case, example, solve
 from mpi4py import MPI
 
-from umat_surrogate.fem.domain import Domain
+from umat_surrogate.cases.domain import Domain
 
 ELASTIC = {"kind": "elastic", "young": 50_000, "poisson": 0.25}
 OEDOMETRIC = 60_000

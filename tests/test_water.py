@@ -6,8 +6,8 @@ from scipy.optimize import brentq
 from test_classical_answers import OEDOMETRIC, column
 
 from umat_surrogate import InputError
+from umat_surrogate.cases.run import Run
 from umat_surrogate.core.errors import Interrupted
-from umat_surrogate.fem.run import Run
 from umat_surrogate.mechanics.tensors import pressure
 
 PERMEABILITY = 1e-6

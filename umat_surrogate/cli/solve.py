@@ -16,8 +16,8 @@ def solve(
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard an unfinished run.")] = False,
 ) -> None:
     """Solve a boundary-value problem from a case file. Run it again to resume."""
+    from umat_surrogate.cases.schema import Case
     from umat_surrogate.core.settings import read_settings
-    from umat_surrogate.fem.case import Case
 
     require("dolfinx", "fenics-dolfinx")
     settings = read_settings(Case, case)

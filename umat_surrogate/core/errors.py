@@ -13,5 +13,9 @@ class ConvergenceError(SurrogateError, RuntimeError):
     """A computation that could not reach a result worth reporting."""
 
 
+class WriteError(SurrogateError, OSError):
+    """A file that could not be written. Whatever was at its path is as it was."""
+
+
 class Interrupted(SurrogateError):
     """A job that a signal stopped, after it saved its work."""

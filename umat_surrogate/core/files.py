@@ -1,9 +1,10 @@
 """Atomic writes, and HDF5 files that carry a format name and version."""
 
 import csv
+import io
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,20 +12,23 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
-from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.errors import InputError, WriteError
 from umat_surrogate.core.folders import check_folder
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -56,11 +60,15 @@ class FileFormat:
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[h5py.File]:
-        # These library versions checksum the metadata, so damage is found and not misread.
-        with atomic_path(path) as scratch, h5py.File(scratch, "w", libver=("v110", "v110")) as file:
+        # Built in memory, because HDF5 can crash the process when the disk is full. These library
+        # versions checksum the metadata, so damage is found and not misread.
+        image = io.BytesIO()
+        with h5py.File(image, "w", libver=("v110", "v110")) as file:
             file.attrs["format"] = f"umat-surrogate {self.name}"
             file.attrs["format_version"] = self.version
             yield file
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(image.getbuffer())
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[h5py.File]:

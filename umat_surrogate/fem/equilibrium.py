@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import ufl
 
+from umat_surrogate.cases.ground import Ground
 from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.fem import forms
-from umat_surrogate.fem.ground import Ground
-from umat_surrogate.fem.linear import Stiffness, wants_multigrid
-from umat_surrogate.fem.rigid import Ties
+from umat_surrogate.fem.terms.ties import Ties
+from umat_surrogate.fem.terms.water import CoupledStiffness, Water
 from umat_surrogate.fem.unknowns import Mask, Vector
-from umat_surrogate.fem.water import CoupledStiffness, Water
+from umat_surrogate.solvers.linear import Stiffness, wants_multigrid
 
 # No point is taken as softer than this share of its material's mean. Sand at a ground surface
 # can stiffen many times over within a few passes.

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from umat_surrogate.cases.schema import Solver
 from umat_surrogate.core.errors import ConvergenceError, InputError
-from umat_surrogate.fem.case import Solver
 from umat_surrogate.fem.equilibrium import Equilibrium
 
 MOMENTUM = 0.97  # β; nearer to 1 it rings, which shakes the sand and lowers the load

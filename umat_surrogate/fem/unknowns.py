@@ -8,9 +8,9 @@ from dolfinx import fem, la
 from jaxtyping import Bool, Float
 from mpi4py import MPI
 
+from umat_surrogate.cases.domain import Domain
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.fem import forms, kinematics
-from umat_surrogate.fem.domain import Domain
 from umat_surrogate.fem.elements import displacement_space
 
 Vector = Float[np.ndarray, " unknowns"]

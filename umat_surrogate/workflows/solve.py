@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import PowerNorm
 
+from umat_surrogate.cases.run import Report, Run
+from umat_surrogate.cases.schema import Case
 from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.core.parallel import failing_together
-from umat_surrogate.fem.case import Case
-from umat_surrogate.fem.run import Report, Run
 from umat_surrogate.workflows.figures import panels, save
 
 MAX_DRAWN_CELLS = 300_000  # larger meshes are for ParaView

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from umat_surrogate.cases.ground import Ground
+from umat_surrogate.cases.schema import AXES, Case, signed_axis
+from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem.case import AXES, Case, signed_axis
-from umat_surrogate.fem.ground import Ground
-from umat_surrogate.fem.linear import rigid_motions
-from umat_surrogate.fem.site import Site
 from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
+from umat_surrogate.solvers.linear import rigid_motions
 
 
 def constraints(case: Case, site: Site, unknowns: Unknowns) -> tuple[Mask, Vector]:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from umat_surrogate.cases import loads
+from umat_surrogate.cases.domain import Domain
+from umat_surrogate.cases.ground import Ground
+from umat_surrogate.cases.output.checkpoint import CellArrays
+from umat_surrogate.cases.output.monitors import make_monitor
+from umat_surrogate.cases.schema import Case, check_case
+from umat_surrogate.cases.site import Site, plan_sites
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem import loads
-from umat_surrogate.fem.case import Case, check_case
-from umat_surrogate.fem.checkpoint import CellArrays
-from umat_surrogate.fem.domain import Domain
 from umat_surrogate.fem.equilibrium import Equilibrium, Loading
 from umat_surrogate.fem.gauss_points import GaussPoints
-from umat_surrogate.fem.ground import Ground
-from umat_surrogate.fem.monitors import make_monitor
-from umat_surrogate.fem.site import Site, plan_sites
 from umat_surrogate.fem.unknowns import Unknowns, Vector
 from umat_surrogate.materials.material import State
 

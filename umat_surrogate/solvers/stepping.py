@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from umat_surrogate.cases.schema import Solver
 from umat_surrogate.core.errors import ConvergenceError
-from umat_surrogate.fem.case import Solver
 from umat_surrogate.fem.equilibrium import Equilibrium
-from umat_surrogate.fem.newton import newton
 from umat_surrogate.fem.relaxation import Relaxation
 from umat_surrogate.fem.unknowns import Vector
+from umat_surrogate.solvers.newton import newton
 
 LONGEST_WAIT = 16  # steps of relaxation between two tries of Newton
 TIME_GROWTH = 0.1

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Int
 
+from umat_surrogate.cases.domain import Domain
+from umat_surrogate.cases.schema import Axis, Case, Prop, Stage
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem.case import Axis, Case, Prop, Stage
-from umat_surrogate.fem.domain import Domain
 
 EMPTY = -1
 

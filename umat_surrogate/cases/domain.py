@@ -8,8 +8,9 @@ from dolfinx import mesh
 from jaxtyping import Bool, Float, Int
 from mpi4py import MPI
 
+from umat_surrogate.cases.mesh_settings import AXES, Box, Mesh
+from umat_surrogate.cases.schema import Case
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem.case import AXES, Box, Case, Mesh
 
 MAX_GRID_CELLS = 200_000_000
 Coordinates = Float[np.ndarray, "dim points"]
@@ -48,7 +49,7 @@ class Domain:
         cells: dict[str, np.ndarray] = {}
         facets: dict[str, np.ndarray] = {}
         if case.mesh.file:
-            from umat_surrogate.fem.mesh_files import read_mesh
+            from umat_surrogate.cases.mesh_files import read_mesh
 
             self.mesh, cells, facets = read_mesh(case.mesh.file, case.dim, comm)
         elif bool(case.mesh.z) != (case.dim == 3):

@@ -7,11 +7,11 @@ from dolfinx import geometry
 from jaxtyping import Float
 from mpi4py import MPI
 
+from umat_surrogate.cases import schema as case
+from umat_surrogate.cases.loads import prop_unknowns
+from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem import case
 from umat_surrogate.fem.equilibrium import Equilibrium
-from umat_surrogate.fem.loads import prop_unknowns
-from umat_surrogate.fem.site import Site
 from umat_surrogate.fem.unknowns import NodalValues, Vector
 
 Reading = Callable[[Site], float]

@@ -7,12 +7,12 @@ import numpy as np
 import ufl
 from jaxtyping import Bool, Float
 
+from umat_surrogate.cases.schema import Case, Soil
+from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem import forms
-from umat_surrogate.fem.case import Case, Soil
 from umat_surrogate.fem.gauss_points import GaussPoints
-from umat_surrogate.fem.site import Site
 from umat_surrogate.fem.unknowns import Unknowns, Vector
 from umat_surrogate.materials.material import Material, State
 

@@ -16,13 +16,13 @@ import ufl
 from dolfinx import fem
 from dolfinx.fem import petsc
 
+from umat_surrogate.cases.ground import WATER_WEIGHT, Ground
+from umat_surrogate.cases.pores import Pores
+from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.fem import forms
-from umat_surrogate.fem.ground import WATER_WEIGHT, Ground
-from umat_surrogate.fem.linear import Stiffness
-from umat_surrogate.fem.pores import Pores
-from umat_surrogate.fem.site import Site
 from umat_surrogate.fem.unknowns import NodalValues, Vector
+from umat_surrogate.solvers.linear import Stiffness
 
 MOST_SWEEPS = 50  # of the search for the nodes that have cavitated
 

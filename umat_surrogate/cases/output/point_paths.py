@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from umat_surrogate.cases.analysis import Analysis
+from umat_surrogate.cases.output.checkpoint import Table
+from umat_surrogate.cases.site import Site
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.data.sequences import Sequence, write_sequences
-from umat_surrogate.fem.analysis import Analysis
-from umat_surrogate.fem.checkpoint import Table
-from umat_surrogate.fem.site import Site
 from umat_surrogate.materials.surrogate import Surrogate
 from umat_surrogate.mechanics.tensors import DEVIATOR_BASIS, DUAL_BASIS
 

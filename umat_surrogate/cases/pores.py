@@ -3,11 +3,11 @@
 import numpy as np
 from jaxtyping import Float
 
+from umat_surrogate.cases.ground import CellMask, Ground, starting_void_ratio
+from umat_surrogate.cases.schema import Soil
+from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
-from umat_surrogate.fem.case import Soil
-from umat_surrogate.fem.ground import CellMask, Ground, starting_void_ratio
-from umat_surrogate.fem.site import Site
 
 PerCell = Float[np.ndarray, " cells"]
 

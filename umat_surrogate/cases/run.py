@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from umat_surrogate.cases.analysis import Analysis
+from umat_surrogate.cases.output.checkpoint import Checkpoint, Table
+from umat_surrogate.cases.output.field_files import FieldFiles
+from umat_surrogate.cases.output.monitors import moment_profile
+from umat_surrogate.cases.output.point_paths import PointPaths
+from umat_surrogate.cases.schema import BendingMoment, Case
 from umat_surrogate.core.errors import ConvergenceError, Interrupted
 from umat_surrogate.core.files import write_table
 from umat_surrogate.core.parallel import failing_together
-from umat_surrogate.fem.analysis import Analysis
-from umat_surrogate.fem.case import BendingMoment, Case
-from umat_surrogate.fem.checkpoint import Checkpoint, Table
-from umat_surrogate.fem.field_files import FieldFiles
-from umat_surrogate.fem.monitors import moment_profile
-from umat_surrogate.fem.point_paths import PointPaths
-from umat_surrogate.fem.stepping import Pace, Stepper
+from umat_surrogate.solvers.stepping import Pace, Stepper
 
 COLLAPSE_PRECISION = 2e-3  # relative, of the progress at collapse
 RESULTS = (

@@ -6,10 +6,10 @@ import numpy as np
 import ufl
 from dolfinx import fem
 
+from umat_surrogate.cases.schema import AXES, Case
+from umat_surrogate.cases.site import Site
 from umat_surrogate.fem import forms
-from umat_surrogate.fem.case import AXES, Case
 from umat_surrogate.fem.gauss_points import GaussPoints
-from umat_surrogate.fem.site import Site
 from umat_surrogate.fem.unknowns import Unknowns, Vector
 
 PENALTY = 1e5  # times the mean modulus and the mesh's size

@@ -1,0 +1,1 @@
+"""Case files: their schema, meshes and stages, and the run that solves them."""

@@ -1,0 +1,1 @@
+"""What a run writes: monitors, fields, plots and checkpoints."""

@@ -1,0 +1,1 @@
+"""The search for equilibrium. It knows a `System`, and nothing of soils or case files."""

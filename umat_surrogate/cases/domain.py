@@ -8,6 +8,7 @@ from dolfinx import mesh
 from jaxtyping import Bool, Float, Int
 from mpi4py import MPI
 
+from umat_surrogate.cases.memory import check_memory
 from umat_surrogate.cases.mesh_settings import AXES, Box, Mesh
 from umat_surrogate.cases.schema import Case
 from umat_surrogate.core.errors import InputError
@@ -36,6 +37,8 @@ def _grid(settings: Mesh, comm: Any) -> Any:
         raise InputError(f"mesh: a grid of {counts} is over the limit of {MAX_GRID_CELLS:,} cells.")
     create = mesh.create_box if settings.z else mesh.create_rectangle
     cell = mesh.to_type(settings.cell or ("hexahedron" if settings.z else "triangle"))
+    per_box = {"triangle": 2, "tetrahedron": 6}.get(cell.name, 1)
+    check_memory(per_box * np.prod(counts, dtype=float), cell.name, comm)
     corners = np.array([np.zeros(len(lines)), counts], dtype=float)
     grid = create(comm, corners, counts, cell, ghost_mode=mesh.GhostMode.none)
     for axis, along in enumerate(lines):

@@ -7,16 +7,17 @@ import numpy as np
 import ufl
 from jaxtyping import Bool, Float
 
+from umat_surrogate.cases.nodes import Nodes
 from umat_surrogate.cases.schema import Case, Soil
 from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem import forms
 from umat_surrogate.fem.gauss_points import GaussPoints
-from umat_surrogate.fem.unknowns import Unknowns, Vector
+from umat_surrogate.fem.terms.water import WATER_WEIGHT
 from umat_surrogate.materials.material import Material, State
+from umat_surrogate.solvers.problem import Vector
 
-WATER_WEIGHT = 9.81  # kN/m³
 PerPoint = Float[np.ndarray, " points"]
 CellMask = Bool[np.ndarray, " cells"]
 
@@ -35,7 +36,7 @@ def starting_void_ratio(soil: Soil, x: Float[np.ndarray, "points dim"]) -> Any:
 
 
 class Ground:
-    def __init__(self, case: Case, unknowns: Unknowns, points: GaussPoints) -> None:
+    def __init__(self, case: Case, unknowns: Nodes, points: GaussPoints) -> None:
         self.case, self.unknowns, self.points, self.domain = case, unknowns, points, unknowns.domain
         with failing_together(unknowns.comm):
             self.materials: list[Material] = [s.law.material() for s in case.materials.values()]

@@ -2,16 +2,24 @@
 
 import numpy as np
 
+from umat_surrogate.cases.domain import Domain
 from umat_surrogate.cases.ground import Ground
+from umat_surrogate.cases.nodes import Nodes
 from umat_surrogate.cases.schema import AXES, Case, signed_axis
 from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
-from umat_surrogate.solvers.linear import rigid_motions
+from umat_surrogate.fem.constraints import Constraints
+from umat_surrogate.solvers.problem import Vector
 
 
-def constraints(case: Case, site: Site, unknowns: Unknowns) -> tuple[Mask, Vector]:
-    """The unknowns that are fixed during the stage, and how far they move in it."""
+def _room(domain: Domain, axis: int) -> float:
+    """The mesh's width along an axis. A slender body may bend by more than its own thickness."""
+    widths = domain.high - domain.low
+    return max(widths[axis], widths.max() / 10)
+
+
+def constraints(case: Case, site: Site, unknowns: Nodes) -> Constraints:
+    """The unknowns that are fixed or tied during the stage, and how far they move in it."""
     stage, domain = site.stage, unknowns.domain
     present = unknowns.in_cells(site.present)
     fixed, motion, mover = (
@@ -40,17 +48,32 @@ def constraints(case: Case, site: Site, unknowns: Unknowns) -> tuple[Mask, Vecto
             )
         if distance and not domain.anywhere(rows):
             raise InputError(f"In the stage '{stage.name}', {key} touches no material.")
+        if abs(distance) > (room := _room(domain, AXES.index(axis))):
+            raise InputError(
+                f"In the stage '{stage.name}', {key} is {distance:g} m in {axis}. That motion is "
+                f"larger than the mesh, which allows {room:.4g} m. Lengths are in metres."
+            )
         fixed[rows], motion[rows], mover[rows] = True, distance, key
 
-    modes = np.array(rigid_motions(unknowns))
+    ties = [
+        unknowns.on_boundary(name, AXES.index(axis)) & present
+        for name, axes in site.rigid.items()
+        for axis in axes
+    ]
+    try:
+        found = Constraints(unknowns, fixed | ~present, motion, ties)
+    except InputError as error:
+        raise InputError(f"In the stage '{stage.name}', {error}.") from None
+
+    modes = np.array(unknowns.rigid_motions())
     modes = modes[1:2] if case.hypothesis == "axisymmetric" else modes
-    held = modes[:, fixed | (springs(site, unknowns) > 0)]
+    held = modes[:, (found.fixed & present) | (springs(site, unknowns) > 0)]
     if np.linalg.eigvalsh(unknowns.sums(held @ held.T)[0])[0] < 1e-12:
         raise InputError(f"supports: in the stage '{stage.name}' the body is free to move or turn.")
-    return fixed | ~present, motion
+    return found
 
 
-def prop_unknowns(site: Site, unknowns: Unknowns) -> dict[str, Vector]:
+def prop_unknowns(site: Site, unknowns: Nodes) -> dict[str, Vector]:
     """For each prop, a unit vector along its push."""
     pushes = {}
     for name, prop in site.props.items():
@@ -66,7 +89,7 @@ def prop_unknowns(site: Site, unknowns: Unknowns) -> dict[str, Vector]:
     return pushes
 
 
-def springs(site: Site, unknowns: Unknowns) -> Vector:
+def springs(site: Site, unknowns: Nodes) -> Vector:
     """While a prop is being prestressed its jack sets the force, so it has no stiffness yet."""
     stiffness = unknowns.zeros()
     for name, push in prop_unknowns(site, unknowns).items():

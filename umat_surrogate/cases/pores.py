@@ -1,15 +1,17 @@
 """Which cells hold water, and how they store and pass it."""
 
+from functools import partial
+
 import numpy as np
-from jaxtyping import Float
 
 from umat_surrogate.cases.ground import CellMask, Ground, starting_void_ratio
 from umat_surrogate.cases.schema import Soil
 from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
-
-PerCell = Float[np.ndarray, " cells"]
+from umat_surrogate.fem.terms.soil import Soil as SoilTerm
+from umat_surrogate.fem.terms.water import WATER_WEIGHT, Drainage, PerCell
+from umat_surrogate.fem.unknowns import Unknowns
 
 
 def _kozeny_carman(void_ratio: np.ndarray) -> np.ndarray:
@@ -30,8 +32,10 @@ def _starting_permeability(soil: Soil, void_ratio: np.ndarray) -> np.ndarray:
 
 
 class Pores:
-    def __init__(self, ground: Ground) -> None:
-        self.ground, self.points = ground, ground.points
+    """Turns a case's soils and stages into the `Drainage` that the water's term needs."""
+
+    def __init__(self, ground: Ground, skeleton: SoilTerm, nodes: Unknowns) -> None:
+        self.ground, self.points, self._skeleton, self._nodes = ground, ground.points, skeleton, nodes
         self._heights = ground.domain.nodes[..., -1].mean(axis=1)
         soils = ground.case.materials
         # The last entry is for empty cells.
@@ -66,17 +70,34 @@ class Pores:
     def wet(self, site: Site) -> CellMask:
         return self._porous[site.soils] & (self._heights < site.water_level)
 
-    def draining(self, site: Site) -> CellMask:
-        """Soil above the water level, and what has been dug out."""
-        return ~self.wet(site) & (self._porous[site.soils] | ~site.present)
+    def drainage(self, site: Site) -> Drainage:
+        stage, nodes = site.stage, self._nodes
+        drains = np.zeros(nodes.count, dtype=bool)
+        if stage.drainage == "consolidating":
+            # Soil above the water level drains, and so does what has been dug out.
+            drains |= nodes.in_cells(~self.wet(site) & (self._porous[site.soils] | ~site.present))
+            for name in stage.drains:
+                drains |= nodes.on_facets(self.ground.domain.boundaries[name], 0)
+        depth = np.maximum(site.water_level - nodes.x[:, -1], 0)
+        return Drainage(
+            wet=self.wet(site) & (stage.drainage != "drained"),
+            drains=drains,
+            lowest=self.ground.case.water.cavitation - WATER_WEIGHT * depth,
+            duration=stage.duration or 0.0,
+            properties=partial(self.properties, site),
+        )
 
     def properties(self, site: Site) -> tuple[PerCell, PerCell, PerCell]:
-        """The porosity, the skeleton's oedometric compliance and k, as they are now."""
-        points, compliance = self.points, np.zeros(self.points.count)
-        e = np.maximum(np.nan_to_num(points.fields().get("void_ratio", compliance)), 0.01)
-        for zone in points.zones:
-            compliance[zone.rows] = 1 / zone.material.elastic_stiffness(zone.committed)[:, 0, 0]
+        """The water's storage, the skeleton's oedometric compliance and k, as they are now."""
+        points, modulus = self.points, self._skeleton.oedometric_modulus
+        e = np.maximum(np.nan_to_num(points.fields().get("void_ratio", 0 * modulus)), 0.01)
         factor = self._factors[np.repeat(site.soils, points.per_cell), np.arange(points.count)]
-        values = np.array([e / (1 + e), compliance, factor * _kozeny_carman(e)])
-        porosity, compliance, permeability = values.reshape(3, -1, points.per_cell).mean(axis=2)
-        return porosity, compliance, permeability
+        values = np.array(
+            [
+                e / (1 + e) / self.ground.case.water.bulk_modulus,
+                1 / np.where(modulus > 0, modulus, np.inf),
+                factor * _kozeny_carman(e),
+            ]
+        )
+        storage, compliance, permeability = values.reshape(3, -1, points.per_cell).mean(axis=2)
+        return storage, compliance, permeability

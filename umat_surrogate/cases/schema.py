@@ -9,6 +9,7 @@ from umat_surrogate.cases.mesh_settings import AXES, Axis, Box, Mesh
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.settings import Name, Settings
 from umat_surrogate.materials.choice import LawChoice
+from umat_surrogate.solvers.settings import SolverSettings
 
 Point = Annotated[list[float], Field(min_length=2, max_length=3)]
 OWN_COLUMNS = ("step", "stage", "progress", "time", "unbalance", "method", "iterations")
@@ -115,13 +116,6 @@ Monitor = Annotated[
 ]
 
 
-class Solver(Settings):
-    tolerance: float = Field(0.01, gt=0, le=0.05)  # on `unbalance`
-    rate: float = Field(1, gt=0, le=2)  # of loading during relaxation, relative to the default
-    method: Literal["auto", "newton", "relaxation"] = "auto"
-    linear: Literal["auto", "direct", "multigrid"] = "auto"
-
-
 class WaterSettings(Settings):
     bulk_modulus: float = Field(2.2e6, gt=0, le=1e12)
     cavitation: float = Field(-100, lt=0)  # the lowest pore pressure, hydrostatic and excess
@@ -143,7 +137,7 @@ class Case(Settings):
     stages: list[Stage] = Field(min_length=1)
     monitors: dict[Name, Monitor] = Field(default_factory=dict)
     water: WaterSettings = Field(default_factory=WaterSettings)
-    solver: Solver = Field(default_factory=Solver)
+    solver: SolverSettings = Field(default_factory=SolverSettings)
     output: Output = Field(default_factory=Output)
 
     @property
@@ -186,8 +180,8 @@ def check_case(case: Case, regions: Collection[str], boundaries: Collection[str]
     if case.start.method == "gravity" and case.start.overconsolidation > 1:
         raise InputError("start.overconsolidation: needs the method 'k0'.")
 
-    if case.solver.linear == "multigrid" and (case.has_water or any(s.rigid for s in case.stages)):
-        raise InputError("solver.linear: pore water and rigid boundaries need the direct solver.")
+    if case.solver.linear == "multigrid" and case.has_water:
+        raise InputError("solver.linear: pore water needs the direct solver.")
 
     held = set(case.start.hold)
     props: set[str] = set()

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import traceback
 
 from umat_surrogate.cli import (
     check,
@@ -17,8 +16,7 @@ from umat_surrogate.cli import (
     train,
 )
 from umat_surrogate.cli.options import SPHERES_ARE_WEAK, command_group
-from umat_surrogate.core.errors import SurrogateError
-from umat_surrogate.core.launch import abort_job, exit_with_error, launched_rank
+from umat_surrogate.core.launch import launched_rank, reporting_errors
 
 CTRL_C = 130  # the status that Typer exits with
 
@@ -50,14 +48,9 @@ def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     try:
-        app(prog_name="umat-surrogate")
-    except (SurrogateError, OSError) as error:
-        exit_with_error(str(error))
+        with reporting_errors():
+            app(prog_name="umat-surrogate")
     except SystemExit as leaving:
         if leaving.code == CTRL_C and not launched_rank():
             print("Stopped by Ctrl-C. No file is half written.", file=sys.stderr)
         raise
-    except Exception:
-        if launched_rank() is None:
-            raise
-        abort_job(traceback.format_exc())  # the other ranks may be waiting for this one

@@ -1,16 +1,14 @@
 """What several commands share."""
 
-import importlib.util
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from umat_surrogate.core.errors import InputError
+from umat_surrogate.core import launch
 from umat_surrogate.core.folders import check_folder
-from umat_surrogate.core.launch import ONE_MACHINE, launched_rank, run_mpi_job
+from umat_surrogate.core.launch import launched_rank, require, run_mpi_job
 
 SPHERES_ARE_WEAK = (
     "sand-gru and sand-lstm are smooth spheres, with a friction angle near 19° where quartz sand "
@@ -39,25 +37,13 @@ def command_group(summary: str) -> typer.Typer:
     )
 
 
-def require(module: str, package: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise InputError(
-            f"This command needs {module}. Install {package} from conda-forge, or use ./run in "
-            "a checkout, which sets everything up."
-        )
-
-
 def world(ranks: int) -> Any:
     """The communicator of this job. If more ranks are wanted, run again under mpiexec."""
     require("mpi4py", "mpi4py")
     if ranks > 1 and launched_rank() is None:
         run_mpi_job(ranks, sys.argv[1:])
         raise typer.Exit
-    if launched_rank() is None:
-        os.environ.update(ONE_MACHINE | dict(os.environ))
-    from mpi4py import MPI
-
-    return MPI.COMM_WORLD
+    return launch.world()
 
 
 def say(message: str) -> None:

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
-from umat_surrogate.cli.options import SPHERES_ARE_WEAK, Out, Ranks, require, say, world, writable
+from umat_surrogate.cli.options import SPHERES_ARE_WEAK, Out, Ranks, say, world, writable
 from umat_surrogate.cli.progress import progress
+from umat_surrogate.core.launch import require, run_mpi_job
 
 
 def solve(
@@ -13,7 +14,7 @@ def solve(
         Path | None, typer.Option(help="Default: results/ and the case's name.", callback=writable)
     ] = None,
     ranks: Ranks = 1,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Discard an unfinished run.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Replace whatever run the folder holds.")] = False,
 ) -> None:
     """Solve a boundary-value problem from a case file. Run it again to resume."""
     from umat_surrogate.cases.schema import Case
@@ -22,17 +23,18 @@ def solve(
     require("dolfinx", "fenics-dolfinx")
     settings = read_settings(Case, case)
     comm = world(ranks)
-    from umat_surrogate.workflows.solve import solve
+    from umat_surrogate.workflows.solve import solve_case
 
+    folder = out or Path("results") / case.stem
     with progress("Steps") as report:
-        summary = solve(settings, out or Path("results") / case.stem, comm, report, fresh)
-    say(summary)
+        outcome = solve_case(settings, folder, comm, report, fresh)
+    say(outcome.summary)
+    say(f"The results are in {folder}: history.csv, plots, and fields.pvd for ParaView.")
 
 
 def demo(out: Out = Path("results/demo")) -> None:
     """Check one element against DEM, then push a footing into sand on two ranks."""
     require("dolfinx", "fenics-dolfinx")
-    from umat_surrogate.core.launch import run_mpi_job
     from umat_surrogate.materials.surrogate import load
     from umat_surrogate.workflows.demo import triaxial_against_yade
 

@@ -17,15 +17,25 @@ from umat_surrogate.core.folders import check_folder
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Name the file in any error of the system's, such as a full disk."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        scratch.replace(path)
-    except OSError as error:
-        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            scratch.replace(path)
     finally:
         with suppress(OSError):
             scratch.unlink()

@@ -1,5 +1,6 @@
 """Starting this program on several MPI ranks, and stopping it cleanly."""
 
+import importlib.util
 import os
 import shutil
 import signal
@@ -7,10 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from umat_surrogate.core import errors
 from umat_surrogate.core.errors import InputError, SurrogateError
+from umat_surrogate.core.signals import handling
 
 # Open MPI and MPICH, then Slurm's own launchers.
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK")
@@ -25,6 +31,14 @@ if sys.platform == "linux":
     ctypes.CDLL(None).prctl(1, 15)
 os.execv(sys.argv[1], sys.argv[1:])"""
 PATIENCE = 20.0  # seconds that a failing rank waits for the others to fail too
+
+
+def require(module: str, package: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f"This needs {module}. Install {package} from conda-forge, or use ./run in "
+            "a checkout, which sets everything up."
+        )
 
 
 def launched_rank() -> int | None:
@@ -53,13 +67,13 @@ def mpi_command(ranks: int, *python_arguments: str) -> tuple[list[str], dict[str
     return [launcher, "-n", str(ranks), sys.executable, *python_arguments], environment
 
 
-def run_mpi_job(ranks: int, arguments: list[str]) -> None:
-    """Run a command line on `ranks` ranks, and raise its error here if it has one.
+def run_mpi_job(ranks: int, arguments: list[str], module: str = "umat_surrogate") -> None:
+    """Run a module on `ranks` ranks, and raise its error here if it has one.
 
     On SIGINT or SIGTERM mpiexec kills its ranks before they can save. So it is kept away from
     those, and is sent SIGUSR1, which it passes on. A second signal does kill.
     """
-    command, environment = mpi_command(ranks, "-m", "umat_surrogate", *arguments)
+    command, environment = mpi_command(ranks, "-m", module, *arguments)
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as error_file:
         job = subprocess.Popen(
             [sys.executable, "-c", _DIE_WITH_PARENT, *command],
@@ -68,11 +82,15 @@ def run_mpi_job(ranks: int, arguments: list[str]) -> None:
             start_new_session=True,
         )
         stops = iter([signal.SIGUSR1])
-        for kind in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(kind, lambda *_: job.send_signal(next(stops, signal.SIGTERM)))
-        status, message = job.wait(), error_file.read()
+        with handling(
+            (signal.SIGINT, signal.SIGTERM), lambda _: job.send_signal(next(stops, signal.SIGTERM))
+        ):
+            status = job.wait()
+        kind, _, message = error_file.read().partition("\n")
     if status or message:
-        raise SurrogateError(message or f"The MPI job ended with the status {status}.")
+        raise getattr(errors, kind, SurrogateError)(
+            message or f"The MPI job ended with the status {status}."
+        )
 
 
 def _all_ranks_arrive() -> bool:
@@ -86,23 +104,47 @@ def _all_ranks_arrive() -> bool:
     return True
 
 
-def abort_job(message: str) -> NoReturn:
+def _abort_job(message: str) -> NoReturn:
     from mpi4py import MPI
 
     print(message, file=sys.stderr, flush=True)
     MPI.COMM_WORLD.Abort(1)
 
 
-def exit_with_error(message: str) -> NoReturn:
+def _exit_with_error(error: Exception) -> NoReturn:
     """Report an error once for the whole job, and leave no rank waiting."""
     rank = launched_rank()
     if rank is not None and not _all_ranks_arrive():
-        abort_job(f"Error on rank {rank}: {message}")
+        _abort_job(f"Error on rank {rank}: {error}")
     if error_file := os.environ.get(_ERROR_FILE):
         # The parent reports it, which spares the user mpiexec's own account of the failure.
         if rank == 0:
-            Path(error_file).write_text(message, encoding="utf-8")
+            Path(error_file).write_text(f"{type(error).__name__}\n{error}", encoding="utf-8")
         sys.exit(0)
     if not rank:
-        print(f"Error: {message}", file=sys.stderr, flush=True)
+        print(f"Error: {error}", file=sys.stderr, flush=True)
     sys.exit(1)
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """Round a whole program, so that it ends with one message and no rank is left waiting."""
+    try:
+        yield
+    except (SurrogateError, OSError) as error:
+        _exit_with_error(error)
+    except MemoryError:
+        _exit_with_error(SurrogateError("The job ran out of memory. Any checkpoint is kept."))
+    except Exception:
+        if launched_rank() is None:
+            raise
+        _abort_job(traceback.format_exc())
+
+
+def world() -> Any:
+    """The communicator of this job. It starts MPI."""
+    if launched_rank() is None:
+        os.environ.update(ONE_MACHINE | dict(os.environ))
+    from mpi4py import MPI
+
+    return MPI.COMM_WORLD

@@ -1,13 +1,14 @@
-"""Finite elements in DOLFINx. `GaussPoints` is the plug-in for your own forms and solver."""
+"""Finite elements in DOLFINx. `GaussPoints` and `Solver` are the plug-in for your own forms."""
 
 from importlib import import_module
 from typing import Any
 
-__all__ = ["GaussPoints"]
+_HOMES = {"GaussPoints": "gauss_points", "Solver": "form_solver"}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that a case can be read and checked without DOLFINx.
-    if name not in __all__:
+    # On first use, so that importing one module of this package does not load them all.
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.gauss_points"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

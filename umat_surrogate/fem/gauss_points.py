@@ -93,6 +93,12 @@ class GaussPoints:
         """The strain of `u` in UFL, with the components of `stress`."""
         return kinematics.strain(u, self.hypothesis, self.mesh)
 
+    def strain_of(self, u: Any) -> Float[np.ndarray, "points components"]:
+        """The same as numbers, for a function whose ghost values are up to date."""
+        if self._strain_of[0] is not u:
+            self._strain_of = u, forms.expression(self.mesh.comm, self.strain(u), self._reference)
+        return self._strain_of[1].eval(self.mesh, self.cells).reshape(self._stress.shape)
+
     def internal_work(self, v: Any) -> Any:
         """The form ∫σ:ε(v)."""
         return ufl.dot(self.stress, self.strain(v)) * self.thickness * self.dx
@@ -151,11 +157,7 @@ class GaussPoints:
 
         The ghost values of `increment` must be up to date.
         """
-        if self._strain_of[0] is not increment:
-            expression = forms.expression(self.mesh.comm, self.strain(increment), self._reference)
-            self._strain_of = increment, expression
-        strain = self._strain_of[1].eval(self.mesh, self.cells)
-        self._increment[:, self.components] = strain.reshape(self._stress.shape)
+        self._increment[:, self.components] = self.strain_of(increment)
         with failing_together(self.mesh.comm):
             for zone in self.zones:
                 columns = self.components if tangent else False
@@ -176,12 +178,17 @@ class GaussPoints:
         self.total_strain += self._increment
         self._increment[:] = 0
 
-    def rollback(self) -> None:
-        """Go back to the committed stress, with the elastic stiffness as the tangent."""
+    def drop_trial(self) -> None:
+        """Go back to the committed stress, and leave the tangent as it is."""
         self._increment[:] = 0
         for zone in self.zones:
             zone.trial = zone.committed
             self._stress[zone.rows] = zone.committed.stress[:, self.components]
+
+    def rollback(self) -> None:
+        """Go back to the committed stress, with the elastic stiffness as the tangent."""
+        self.drop_trial()
+        for zone in self.zones:
             self.set_tangent(zone, zone.material.elastic_stiffness(zone.committed))
 
     def fields(self) -> dict[str, np.ndarray]:

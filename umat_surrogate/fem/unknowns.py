@@ -1,32 +1,31 @@
 """The unknowns that this rank owns, as plain arrays."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-import ufl
 from dolfinx import fem, la
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from mpi4py import MPI
 
-from umat_surrogate.cases.domain import Domain
-from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem import forms, kinematics
-from umat_surrogate.fem.elements import displacement_space
+from umat_surrogate.solvers.problem import Mask, Vector
 
-Vector = Float[np.ndarray, " unknowns"]
-Mask = Bool[np.ndarray, " unknowns"]
+ByCell = Float[np.ndarray, "cells nodes width"]
 
 
-class NodalValues:
-    def __init__(self, domain: Domain, space: Any) -> None:
-        self.domain, self.comm, self.space = domain, domain.comm, space
+class Unknowns:
+    """The nodal values of one function space, with the reductions over ranks that they need."""
+
+    def __init__(self, space: Any) -> None:
+        self.space, self.mesh, self.comm = space, space.mesh, space.mesh.comm
+        self.dim = self.mesh.geometry.dim
         index_map, self.width = space.dofmap.index_map, space.dofmap.index_map_bs
         self.count = self.width * index_map.size_local
         self.global_count = self.width * index_map.size_global
-        self.x = space.tabulate_dof_coordinates()[: index_map.size_local, : domain.dim]
+        self.x = space.tabulate_dof_coordinates()[: index_map.size_local, : self.dim]
         self.function = fem.Function(space)
         self._sum = fem.Function(space).x
-        self._cell_nodes = space.dofmap.list[: domain.cell_count]
+        self._cell_nodes = space.dofmap.list[: self.mesh.topology.index_map(self.dim).size_local]
 
     def zeros(self) -> Vector:
         return np.zeros(self.count)
@@ -41,6 +40,15 @@ class NodalValues:
         totals = np.array(values, dtype=float)
         self.comm.Allreduce(MPI.IN_PLACE, totals)
         return totals
+
+    def largest(self, *values: np.ndarray) -> np.ndarray:
+        """The largest magnitude in each array, on any rank."""
+        found = np.array([np.abs(array).max(initial=0) for array in values], dtype=float)
+        self.comm.Allreduce(MPI.IN_PLACE, found, op=MPI.MAX)
+        return found
+
+    def anywhere(self, found: Any) -> bool:
+        return bool(self.sums(np.any(found))[0])
 
     def norm(self, values: Vector) -> float:
         return float(np.sqrt(self.sums(values @ values)[0]))
@@ -62,60 +70,26 @@ class NodalValues:
     def in_cells(self, cells: Bool[np.ndarray, " cells"]) -> Mask:
         return self._of_nodes(self._cell_nodes[cells])
 
-    def on_boundary(self, name: str, axis: int) -> Mask:
-        nodes = fem.locate_dofs_topological(
-            self.space, self.domain.dim - 1, self.domain.boundaries[name]
-        )
+    def on_facets(self, facets: Int[np.ndarray, " facets"], axis: int) -> Mask:
+        nodes = fem.locate_dofs_topological(self.space, self.dim - 1, facets)
         return self._of_nodes(nodes) & (np.arange(self.count) % self.width == axis)
 
-    def by_cell(self, values: Vector) -> Float[np.ndarray, "cells nodes dim"]:
+    def by_cell(self, values: Vector) -> ByCell:
         """In an order that does not depend on how the mesh was dealt out."""
         return self.as_function(values).x.array.reshape(-1, self.width)[self._cell_nodes]
 
-    def from_cells(self, values: Float[np.ndarray, "cells nodes dim"]) -> Vector:
+    def from_cells(self, values: ByCell) -> Vector:
         # A node's owner always has a cell at that node.
         self._sum.array.reshape(-1, self.width)[self._cell_nodes] = values
         return self._sum.array[: self.count].copy()
 
-
-class Unknowns(NodalValues):
-    """The displacement."""
-
-    def __init__(self, domain: Domain, hypothesis: str) -> None:
-        space, self.quadrature_degree = displacement_space(domain.mesh)
-        super().__init__(domain, space)
-        self.dim, self._thickness = domain.dim, kinematics.thickness(hypothesis, domain.mesh)
-        self._present = fem.Function(fem.functionspace(domain.mesh, ("DG", 0)))
-        self._pressure_forms: dict[str, Any] = {}
-
-    def boundary_measure(self, names: list[str]) -> Any:
-        """Its parts are numbered as the names are."""
-        mesh, kind = self.domain.mesh, fem.IntegralType.exterior_facet
-        parts = [
-            fem.compute_integration_domains(kind, mesh.topology, self.domain.boundaries[name])
-            for name in names
-        ]
-        return ufl.Measure("ds", mesh, subdomain_data=list(enumerate(parts)))
-
-    def at_node(self, key: str, point: list[float], axis: int) -> Mask:
-        distances = np.linalg.norm(self.x - point, axis=1)
-        found = np.zeros((len(self.x), self.dim), dtype=bool)
-        found[distances <= 100 * self.domain.tolerance, axis] = True
-        if self.sums(found.sum())[0] != 1:
-            own = [(distances.min(), self.x[distances.argmin()].tolist())] if len(self.x) else []
-            nearest = np.round(min(self.comm.allreduce(own))[1], 7).tolist()
-            raise InputError(
-                f"{key}: there must be just one node at {point}. The nearest is {nearest}."
-            )
-        return found.ravel()
-
-    def unit_pressure(self, name: str, present: Bool[np.ndarray, " cells"]) -> Vector:
-        """The nodal forces of 1 kPa on the part of a boundary whose cells are present."""
-        if name not in self._pressure_forms:
-            mesh, ds = self.domain.mesh, self.boundary_measure([name])(0, degree=5)
-            push = -ufl.dot(ufl.FacetNormal(mesh), ufl.TestFunction(self.space))
-            self._pressure_forms[name] = forms.form(
-                self.comm, self._present * push * self._thickness * ds
-            )
-        self._present.x.array[: len(present)] = present
-        return self.assemble(self._pressure_forms[name])
+    def rigid_motions(self) -> list[Vector]:
+        """For a displacement: a shift along each axis, and a turn in each plane."""
+        x = self.x - self.sums(self.x.sum(axis=0))[0] * self.width / self.global_count
+        x /= self.largest(x)[0]
+        motions = [np.broadcast_to(shift, x.shape).ravel() for shift in np.eye(self.dim)]
+        for i, j in combinations(range(self.dim), 2):
+            turn = np.zeros_like(x)
+            turn[:, i], turn[:, j] = -x[:, j], x[:, i]
+            motions.append(turn.ravel())
+        return motions

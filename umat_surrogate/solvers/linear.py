@@ -1,137 +1,155 @@
-"""The stiffness matrix and its solver, chosen by the size of the problem."""
+"""A sparse matrix and its solver: factors for small problems, and multigrid for large ones."""
 
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from dolfinx.fem import petsc
 from petsc4py import PETSc
 
-from umat_surrogate.fem.unknowns import Mask, Unknowns, Vector
+from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.solvers.problem import Mask, Vector
 
 # Unknowns above which factorising is slower than multigrid, by dimension.
 LARGEST_DIRECT = {2: 2_000_000, 3: 30_000}
 # Below this, a parallel back-substitution is mostly waiting, so each rank does all of it.
 LARGEST_REDUNDANT = 30_000
-COARSE_LEVEL_LIFE = 8  # Newton iterations; building them costs as much as 20 cycles
+_Failure = PETSc.PC.FailedReason
+_SINGULAR = (_Failure.FACTOR_STRUCT_ZEROPIVOT, _Failure.FACTOR_NUMERIC_ZEROPIVOT)
+_PETSC_OUT_OF_MEMORY = 55
+
+MULTIGRID = {
+    "ksp_type": "fgmres",
+    "ksp_max_it": 25,  # a rough direction is still of use
+    "pc_type": "gamg",
+    "pc_gamg_reuse_interpolation": True,
+    "pc_gamg_coarse_eq_limit": 500,
+    "mg_levels_ksp_max_it": 2,
+    "mg_levels_pc_type": "jacobi",
+    "mg_coarse_sub_pc_type": "lu",
+}
+_REDUNDANT = {
+    "ksp_type": "preonly",
+    "pc_type": "redundant",
+    "redundant_pc_type": "cholesky",
+    "redundant_pc_factor_mat_ordering_type": "amd",
+}
 
 
-def wants_multigrid(unknowns: Unknowns, choice: str) -> bool:
-    large = unknowns.global_count > LARGEST_DIRECT[unknowns.dim]
-    return choice == "multigrid" or (choice == "auto" and large)
+class LinearSolverError(ConvergenceError):
+    """A failure of the linear algebra, which says nothing about the ground."""
 
 
-def rigid_motions(unknowns: Unknowns) -> list[Vector]:
-    x = (unknowns.x - (unknowns.domain.low + unknowns.domain.high) / 2) / unknowns.domain.size
-    motions = [np.broadcast_to(shift, x.shape).ravel() for shift in np.eye(unknowns.dim)]
-    for i, j in combinations(range(unknowns.dim), 2):
-        turn = np.zeros_like(x)
-        turn[:, i], turn[:, j] = -x[:, j], x[:, i]
-        motions.append(turn.ravel())
-    return motions
+def wants_multigrid(count: int, dim: int, choice: str) -> bool:
+    return choice == "multigrid" or (choice == "auto" and count > LARGEST_DIRECT[dim])
 
 
-def _options(unknowns: Unknowns, multigrid: bool, symmetric: bool) -> dict[str, Any]:
-    if multigrid:
-        return {
-            "ksp_type": "fgmres",
-            "ksp_max_it": 25,  # a rough direction is still of use
-            "pc_type": "gamg",
-            "pc_gamg_reuse_interpolation": True,
-            "pc_gamg_coarse_eq_limit": 500,
-            "mg_levels_ksp_max_it": 2,
-            "mg_levels_pc_type": "jacobi",
-            "mg_coarse_sub_pc_type": "lu",
-        }
-    factor = "cholesky" if symmetric else "lu"
-    if symmetric and unknowns.global_count < LARGEST_REDUNDANT:
-        return {
-            "ksp_type": "preonly",
-            "pc_type": "redundant",
-            "redundant_pc_type": factor,
-            "redundant_pc_factor_mat_ordering_type": "amd",
-        }
-    return {"ksp_type": "preonly", "pc_type": factor, "pc_factor_mat_solver_type": "mumps"}
+def factorisation(count: int, symmetric: bool, definite: bool) -> dict[str, Any]:
+    """PETSc's options for the factors of a matrix with `count` rows."""
+    if definite and count < LARGEST_REDUNDANT:
+        return _REDUNDANT
+    return {
+        "ksp_type": "preonly",
+        "pc_type": "cholesky" if symmetric else "lu",
+        "pc_factor_mat_solver_type": "mumps",
+        # Pivoting in a nearly singular matrix takes far more room than MUMPS sets aside.
+        "mat_mumps_icntl_14": 20 if definite else 200,
+    }
 
 
-class Stiffness:
-    """Assembled from whatever tangent the Gauss points hold. Fixed unknowns get identity rows."""
+@contextmanager
+def _petsc_errors() -> Iterator[None]:
+    try:
+        yield
+    except PETSc.Error as error:
+        if error.ierr == _PETSC_OUT_OF_MEMORY:
+            raise LinearSolverError("the linear solver ran out of memory") from None
+        detail = str(error).strip().splitlines()[-1].partition("] ")[2]
+        raise LinearSolverError(f"the linear solver failed: {detail}") from None
 
-    def __init__(self, unknowns: Unknowns, form: Any, multigrid: bool, symmetric: bool) -> None:
-        self._form, self._multigrid, self._age = form, multigrid, COARSE_LEVEL_LIFE
-        self._matrix = petsc.create_matrix(form)
-        self._matrix.setOption(PETSc.Mat.Option.KEEP_NONZERO_PATTERN, True)
-        self._solution, self._load = self._matrix.createVecs()
-        if multigrid:
-            self._matrix.setNearNullSpace(self._orthonormal(rigid_motions(unknowns)))
-        self._solver = PETSc.KSP().create(unknowns.comm)
-        prefix = "elastic_" if symmetric else "tangent_"
+
+class LinearSolver:
+    """Call `prepare` whenever the matrix has been assembled, and then `solve` or `sweep`."""
+
+    def __init__(
+        self, matrix: Any, prefix: str, options: dict[str, Any], soft_modes: Sequence[Vector] = ()
+    ) -> None:
+        """`soft_modes` are the motions that cost no energy, which multigrid must know."""
+        self.matrix = matrix
+        matrix.setOption(PETSc.Mat.Option.KEEP_NONZERO_PATTERN, True)
+        self._solution, self._load = matrix.createVecs()
+        if soft_modes:
+            matrix.setNearNullSpace(self._orthonormal(soft_modes))
+        self._solver = PETSc.KSP().create(matrix.comm)
         self._solver.setOptionsPrefix(prefix)
-        self._solver.setOperators(self._matrix)
-        # Users' own PETSC_OPTIONS win. Ours stay until the nested solvers have read them.
-        self._defaults = {
-            prefix + k: v for k, v in _options(unknowns, multigrid, symmetric).items()
-        }
+        self._solver.setOperators(matrix)
+        self._defaults = {prefix + key: value for key, value in options.items()}
 
-    def _orthonormal(self, motions: list[Vector]) -> Any:
+    def _orthonormal(self, modes: Sequence[Vector]) -> Any:
         basis: list[Any] = []
-        for motion in motions:
+        for mode in modes:
             vector = self._load.duplicate()
-            vector.array[:] = motion
+            vector.array[:] = mode
             for earlier in basis:
                 vector.axpy(-vector.dot(earlier), earlier)
             vector.normalize()
             basis.append(vector)
-        return PETSc.NullSpace().create(vectors=basis, comm=self._matrix.comm)
+        return PETSc.NullSpace().create(vectors=basis, comm=self.matrix.comm)
 
-    def assemble(
-        self, fixed: Mask, springs: Vector, motion: Vector, roughly: bool = False
-    ) -> Vector:
-        """Assemble and prepare to solve. Returns the forces that `motion` would take.
+    def add_diagonal(self, values: Vector) -> None:
+        self._load.array[:] = values
+        self.matrix.setDiagonal(self._load, PETSc.InsertMode.ADD_VALUES)
 
-        If `roughly`, multigrid may keep the coarse levels of an earlier matrix.
-        """
-        self._age = self._age + 1 if roughly and self._age < COARSE_LEVEL_LIFE else 0
-        self._solver.pc.setReusePreconditioner(self._multigrid and self._age > 0)
-        matrix = self._matrix
-        matrix.zeroEntries()
-        petsc.assemble_matrix(matrix, self._form)
-        matrix.assemble()
-        self._load.array[:], self._solution.array[:] = springs, motion
-        matrix.setDiagonal(self._load, PETSc.InsertMode.ADD_VALUES)
-        matrix.mult(self._solution, self._load)
-        rows = matrix.getOwnershipRange()[0] + np.flatnonzero(fixed)
-        matrix.zeroRowsColumns(rows.astype(PETSc.IntType))
+    def product(self, values: Vector, transpose: bool = False) -> Vector:
+        self._solution.array[:] = values
+        (self.matrix.multTranspose if transpose else self.matrix.mult)(self._solution, self._load)
+        return self._load.array.copy()
 
+    def prepare(self, held: Mask, keep_coarse_levels: bool = False) -> bool:
+        """Give the held unknowns identity rows, and factorise. Returns False if it is singular."""
+        rows = self.matrix.getOwnershipRange()[0] + np.flatnonzero(held)
+        self.matrix.zeroRowsColumns(rows.astype(PETSc.IntType))
+        self._solver.pc.setReusePreconditioner(keep_coarse_levels)
+        with _petsc_errors(), self._default_options():
+            self._solver.setUp()
+            self._solver.setUpOnBlocks()
+        reasons = set(self.matrix.comm.tompi4py().allgather(self._solver.pc.getFailedReason()))
+        if _Failure.FACTOR_OUTMEMORY in reasons:
+            raise LinearSolverError("the linear solver ran out of memory while factorising")
+        if reasons - {_Failure.NOERROR, _Failure.SUBPC_ERROR, *_SINGULAR}:
+            raise LinearSolverError("the linear solver could not factorise the stiffness")
+        return reasons == {_Failure.NOERROR}
+
+    @contextmanager
+    def _default_options(self) -> Iterator[None]:
+        """Users' own PETSC_OPTIONS win. Ours stay until the nested solvers have read them."""
         options = PETSc.Options()
         ours = {key: value for key, value in self._defaults.items() if key not in options}
         for key, value in ours.items():
             options[key] = value
-        if self._defaults:
-            self._solver.setFromOptions()
-        self._solver.setUp()
-        self._solver.setUpOnBlocks()
-        for key in ours:
-            del options[key]
-        self._defaults = {}
-        return self._load.array.copy()
+        try:
+            if self._defaults:
+                self._solver.setFromOptions()
+            yield
+        finally:
+            for key in ours:
+                del options[key]
+            self._defaults = {}
 
-    def solve(self, load: Vector, tolerance: float, moving: bool = False) -> Vector | None:
-        """None if the matrix is singular. The tolerance is for multigrid, and relative.
-
-        `moving` matters only to the stiffness with pore water, which has the same interface.
-        """
+    def solve(self, load: Vector, tolerance: float, transpose: bool = False) -> Vector:
+        """The tolerance is for multigrid, and relative. A singular matrix gives NaN."""
         self._load.array[:] = load
         self._solver.setTolerances(rtol=tolerance)
-        self._solver.solve(self._load, self._solution)
+        with _petsc_errors():
+            solve = self._solver.solveTranspose if transpose else self._solver.solve
+            solve(self._load, self._solution)
         reason = self._solver.getConvergedReason()
         usable = reason > 0 or reason == PETSc.KSP.ConvergedReason.DIVERGED_MAX_IT
-        return (
-            self._solution.array.copy() if usable and np.isfinite(self._solution.norm()) else None
-        )
+        return self._solution.array.copy() if usable else np.full(len(load), np.nan)
 
     def sweep(self, load: Vector) -> Vector:
         """One back-substitution, or one multigrid cycle, which never overshoots the solution."""
         self._load.array[:] = load
-        self._solver.pc.apply(self._load, self._solution)
+        with _petsc_errors():
+            self._solver.pc.apply(self._load, self._solution)
         return self._solution.array.copy()

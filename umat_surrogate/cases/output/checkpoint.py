@@ -5,6 +5,7 @@ last, so a kill at any moment leaves a whole checkpoint.
 """
 
 import json
+import re
 import uuid
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +16,10 @@ from jaxtyping import Int
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.files import FileFormat
 from umat_surrogate.core.parallel import failing_together
+from umat_surrogate.fem.terms.term import CellArrays
 
-INDEX, PIECE = FileFormat("checkpoint", 1), FileFormat("checkpoint piece", 1)
-CellArrays = dict[str, np.ndarray]  # each has a row for each of some cells of this rank
+INDEX, PIECE = FileFormat("checkpoint", 2), FileFormat("checkpoint piece", 1)
+_OURS = re.compile(r"([0-9a-f]{8}-\d+|\.[0-9a-f]{32})\.h5")  # pieces, and scratch files
 
 
 class Table(NamedTuple):
@@ -60,11 +62,11 @@ class Checkpoint:
                     file.attrs["contents"] = np.bytes_(json.dumps(contents))
                 self._delete_all_but(self.index.name, *pieces)
 
-    def load(self, tables: dict[str, Table]) -> dict[str, Any]:
-        """Fill the arrays of each table for its cells, and return the summary."""
+    def load(self, tables: dict[str, Table]) -> tuple[int, dict[str, Any]]:
+        """Fill the arrays of each table for its cells. Returns the version and the summary."""
         with failing_together(self.comm):
             with INDEX.reading(self.index) as file:
-                contents = json.loads(file.attrs["contents"])
+                version, contents = file.attrs["format_version"], json.loads(file.attrs["contents"])
             for what, digest in self.identity.items():
                 if contents["identity"][what] != digest:
                     raise InputError(
@@ -75,7 +77,7 @@ class Checkpoint:
                 with PIECE.reading(self.folder / Path(name).name) as file:
                     for group, table in tables.items():
                         _fill(table, file[group])
-        return contents["summary"]
+        return version, contents["summary"]
 
     def discard(self) -> None:
         with failing_together(self.comm):
@@ -86,10 +88,6 @@ class Checkpoint:
                     self.folder.rmdir()
 
     def _delete_all_but(self, *names: str) -> None:
-        ours = (
-            "[0-9a-f]" * 8 + "-*.h5",
-            "." + "[0-9a-f]" * 32 + ".h5",
-        )  # pieces, and scratch files
-        for path in [path for pattern in ours for path in self.folder.glob(pattern)]:
-            if path.name not in names:
+        for path in self.folder.iterdir():
+            if _OURS.fullmatch(path.name) and path.name not in names:
                 path.unlink()

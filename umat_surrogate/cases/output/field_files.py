@@ -9,10 +9,11 @@ import numpy as np
 from dolfinx import cpp
 from jaxtyping import Bool
 
+from umat_surrogate.cases.analysis import Analysis
+from umat_surrogate.cases.output.folder import Folder
 from umat_surrogate.core.files import atomic_path, write_text
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem import forms
-from umat_surrogate.fem.equilibrium import Equilibrium
 from umat_surrogate.mechanics.tensors import deviator_stress, pressure, shear_strain
 
 _MESHIO_CELLS = {"quadrilateral": "quad", "tetrahedron": "tetra"}
@@ -38,20 +39,20 @@ def _declaration(tag: str, arrays: dict[str, np.ndarray]) -> ElementTree.Element
 
 
 class FieldFiles:
-    def __init__(self, folder: Path, system: Equilibrium) -> None:
-        self.folder, self.system, self.comm = folder, system, system.unknowns.comm
+    def __init__(self, folder: Folder, analysis: Analysis) -> None:
+        self.folder, self.analysis, self.comm = folder, analysis, analysis.unknowns.comm
         self.times: list[float] = []  # stages done, with the start at 0
-        corners = basix.geometry(system.points.mesh.basix_cell())
-        self._at_corners = forms.expression(self.comm, system.unknowns.function, corners)
+        corners = basix.geometry(analysis.points.mesh.basix_cell())
+        self._at_corners = forms.expression(self.comm, analysis.unknowns.function, corners)
         self._corner_order = np.argsort(
-            cpp.io.perm_vtk(system.points.mesh.topology.cell_type, len(corners))
+            cpp.io.perm_vtk(analysis.points.mesh.topology.cell_type, len(corners))
         )
 
     def frame_path(self, number: int) -> Path:
-        return self.folder / "fields" / f"{number:04d}.pvtu"
+        return self.folder.path / "fields" / f"{number:04d}.pvtu"
 
     def _cell_fields(self, present: Bool[np.ndarray, " cells"]) -> dict[str, np.ndarray]:
-        points = self.system.points
+        points = self.analysis.points
         fields = points.fields()
         fields["p"], fields["q"] = pressure(fields["stress"]), deviator_stress(fields["stress"])
         fields["shear_strain"] = shear_strain(points.total_strain)
@@ -66,15 +67,15 @@ class FieldFiles:
                 else np.einsum("cp,cp...->c...", shares, cells)
             )
             means[name] = (mean[:, _VTK_TENSOR_ORDER] if mean.ndim > 1 else mean).astype(np.float32)
-        if self.system.water:
+        if self.analysis.water:
             means |= {
-                k: v[present].astype(np.float32) for k, v in self.system.water.cell_fields().items()
+                k: v[present].astype(np.float32) for k, v in self.analysis.water.cell_fields().items()
             }
         return means
 
     def write(self, time: float, present: Bool[np.ndarray, " cells"]) -> None:
-        points, mesh = self.system.points, self.system.points.mesh
-        self.system.unknowns.as_function(self.system.displacement)
+        points, mesh = self.analysis.points, self.analysis.points.mesh
+        self.analysis.unknowns.as_function(self.analysis.system.displacement)
         at_corners = self._at_corners.eval(mesh, points.cells)[present]
         corners = mesh.geometry.dofmaps[0][points.cells[present], : len(self._corner_order)]
         nodes, cells = np.unique(corners, return_inverse=True)
@@ -83,6 +84,8 @@ class FieldFiles:
         fields, name = self._cell_fields(present), mesh.topology.cell_name()
 
         frame = self.frame_path(len(self.times))
+        pieces = [f"{frame.stem}-{r}.vtu" for r in np.flatnonzero(self.comm.allgather(len(cells)))]
+        self.folder.claim("fields.pvd", *(f"fields/{name}" for name in (frame.name, *pieces)))
         with failing_together(self.comm):
             if len(cells):
                 piece = meshio.Mesh(
@@ -93,7 +96,6 @@ class FieldFiles:
                 )
                 with atomic_path(frame.with_name(f"{frame.stem}-{self.comm.rank}.vtu")) as scratch:
                     meshio.vtu.write(scratch, piece)
-        ranks = np.flatnonzero(self.comm.allgather(len(cells)))
         self.times.append(time)
         with failing_together(self.comm):
             if self.comm.rank == 0:
@@ -101,9 +103,9 @@ class FieldFiles:
                     _declaration("PPoints", {"Points": mesh.geometry.x}),
                     _declaration("PPointData", {"displacement": displacement}),
                     _declaration("PCellData", fields),
-                    *(ElementTree.Element("Piece", Source=f"{frame.stem}-{r}.vtu") for r in ranks),
+                    *(ElementTree.Element("Piece", Source=piece_name) for piece_name in pieces),
                 ])  # fmt: skip
-                _write_xml(self.folder / "fields.pvd", "Collection", [
+                _write_xml(self.folder.path / "fields.pvd", "Collection", [
                     ElementTree.Element("DataSet", timestep=str(t), file=f"fields/{k:04d}.pvtu")
                     for k, t in enumerate(self.times)
                 ])  # fmt: skip

@@ -7,12 +7,14 @@ from dolfinx import geometry
 from jaxtyping import Float
 from mpi4py import MPI
 
-from umat_surrogate.cases import schema as case
+from umat_surrogate.cases import schema
+from umat_surrogate.cases.analysis import Analysis
+from umat_surrogate.cases.domain import Domain
 from umat_surrogate.cases.loads import prop_unknowns
 from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.fem.equilibrium import Equilibrium
-from umat_surrogate.fem.unknowns import NodalValues, Vector
+from umat_surrogate.fem.unknowns import Unknowns
+from umat_surrogate.solvers.problem import Vector
 
 Reading = Callable[[Site], float]
 
@@ -20,12 +22,12 @@ Reading = Callable[[Site], float]
 def _at_point(
     key: str,
     at: list[float],
-    nodes: NodalValues,
+    domain: Domain,
+    nodes: Unknowns,
     values: Callable[[], Vector],
     axis: int,
     sign: float,
 ) -> Reading:
-    domain = nodes.domain
     point = np.pad(at, (0, 3 - domain.dim))[None]
     tree = geometry.bb_tree(domain.mesh, domain.dim, padding=domain.tolerance)
     near = geometry.compute_collisions_points(tree, point)
@@ -43,9 +45,9 @@ def _at_point(
     return read
 
 
-def _reaction(key: str, monitor: case.Reaction, system: Equilibrium) -> Reading:
-    unknowns = system.unknowns
-    axis, sign = case.signed_axis(monitor.direction)
+def _reaction(key: str, monitor: schema.Reaction, analysis: Analysis) -> Reading:
+    unknowns = analysis.unknowns
+    axis, sign = schema.signed_axis(monitor.direction)
     rows = unknowns.on_boundary(monitor.boundary, axis)
 
     def area(present: np.ndarray) -> float:
@@ -57,30 +59,30 @@ def _reaction(key: str, monitor: case.Reaction, system: Equilibrium) -> Reading:
         raise InputError(f"{key}: the boundary does not face that way. Use the kind 'force'.")
 
     def read(site: Site) -> float:
-        force = sign * unknowns.sums(system.now.reactions[rows].sum())[0]
+        force = sign * unknowns.sums(analysis.system.reactions()[rows].sum())[0]
         return force if monitor.kind == "force" else force / (area(site.present) or np.nan)
 
     return read
 
 
-def _prop_force(monitor: case.PropForce, system: Equilibrium) -> Reading:
+def _prop_force(monitor: schema.PropForce, analysis: Analysis) -> Reading:
     def read(site: Site) -> float:
         if monitor.prop not in site.props:
             return 0.0
-        push = prop_unknowns(site, system.unknowns)[monitor.prop]
-        jacked = system.now.progress if monitor.prop in site.stage.props else 1.0
-        spring = system.unknowns.sums(push @ system.spring_forces)[0]
+        push = prop_unknowns(site, analysis.unknowns)[monitor.prop]
+        jacked = analysis.system.now.progress if monitor.prop in site.stage.props else 1.0
+        spring = analysis.unknowns.sums(push @ analysis.props.forces())[0]
         return jacked * site.props[monitor.prop].prestress - spring
 
     return read
 
 
-def moment_profile(region: str, system: Equilibrium) -> Float[np.ndarray, "2 levels"]:
+def moment_profile(region: str, analysis: Analysis) -> Float[np.ndarray, "2 levels"]:
     """Heights and bending moments in an upright wall, in kNm/m, positive with tension towards +x.
 
     Each comes from a plane fitted to the vertical stress over a height of about one cell.
     """
-    domain, points = system.unknowns.domain, system.points
+    domain, points = analysis.domain, analysis.points
     cells = domain.regions[region]
     low, high = domain.bounds(cells)
     tallest = np.ptp(domain.nodes[cells][..., 1], axis=1).max(initial=0)
@@ -91,41 +93,41 @@ def moment_profile(region: str, system: Equilibrium) -> Float[np.ndarray, "2 lev
     across, up = x - (low[0] + high[0]) / 2, y - heights[:, None]
     terms = np.stack(np.broadcast_arrays(1.0, across, up, across * up), axis=1)
     weighted = terms * (points.volumes[rows] * np.maximum(1 - np.abs(up) / reach, 0))[:, None]
-    normal = system.unknowns.sums(weighted @ terms.transpose(0, 2, 1))[0]
-    right = system.unknowns.sums(weighted @ stress)[0]
+    normal = analysis.unknowns.sums(weighted @ terms.transpose(0, 2, 1))[0]
+    right = analysis.unknowns.sums(weighted @ stress)[0]
     slopes = (np.linalg.pinv(normal) @ right[..., None])[:, 1, 0]
     return np.array([heights, slopes * (high[0] - low[0]) ** 3 / 12])
 
 
-def _largest_moment(key: str, monitor: case.BendingMoment, system: Equilibrium) -> Reading:
-    domain, cells = system.unknowns.domain, system.unknowns.domain.regions[monitor.region]
+def _largest_moment(key: str, monitor: schema.BendingMoment, analysis: Analysis) -> Reading:
+    domain, cells = analysis.domain, analysis.domain.regions[monitor.region]
     low, high = domain.bounds(cells)
-    rows = system.points.points_of(np.flatnonzero(cells))
-    is_ring = system.points.hypothesis == "axisymmetric"
+    rows = analysis.points.points_of(np.flatnonzero(cells))
+    is_ring = analysis.points.hypothesis == "axisymmetric"
     box = np.prod(high - low) * (np.pi * (low[0] + high[0]) if is_ring else 1)
-    volume = system.unknowns.sums(system.points.volumes[rows].sum())[0]
+    volume = analysis.unknowns.sums(analysis.points.volumes[rows].sum())[0]
     if not np.isclose(volume, box) or high[1] - low[1] < high[0] - low[0]:
         raise InputError(f"{key}: the region '{monitor.region}' is not an upright rectangle.")
-    return lambda site: float(np.abs(moment_profile(monitor.region, system)[1]).max())
+    return lambda site: float(np.abs(moment_profile(monitor.region, analysis)[1]).max())
 
 
-def make_monitor(name: str, monitor: case.Monitor, system: Equilibrium) -> Reading:
-    key, water = f"monitors.{name}", system.water
+def make_monitor(name: str, monitor: schema.Monitor, analysis: Analysis) -> Reading:
+    key, water = f"monitors.{name}", analysis.water
     match monitor:
-        case case.Displacement():
-            axis, sign = case.signed_axis(monitor.direction)
+        case schema.Displacement():
+            axis, sign = schema.signed_axis(monitor.direction)
             return _at_point(
-                key, monitor.at, system.unknowns, lambda: system.displacement, axis, sign
+                key, monitor.at, analysis.domain, analysis.unknowns, lambda: analysis.system.displacement, axis, sign
             )
-        case case.PorePressure():
+        case schema.PorePressure():
             assert water
-            return _at_point(key, monitor.at, water.nodes, lambda: water.settled.pressure, 0, 1)
-        case case.Outflow():
+            return _at_point(key, monitor.at, analysis.domain, water.nodes, lambda: water.settled.pressure, 0, 1)
+        case schema.Outflow():
             assert water
             return lambda site: water.nodes.sums(water.settled.drained.sum())[0]
-        case case.Reaction():
-            return _reaction(key, monitor, system)
-        case case.PropForce():
-            return _prop_force(monitor, system)
-        case case.BendingMoment():
-            return _largest_moment(key, monitor, system)
+        case schema.Reaction():
+            return _reaction(key, monitor, analysis)
+        case schema.PropForce():
+            return _prop_force(monitor, analysis)
+        case schema.BendingMoment():
+            return _largest_moment(key, monitor, analysis)

@@ -1,7 +1,9 @@
 """Atomic writes, and HDF5 files that carry a format name and version."""
 
 import csv
+import hashlib
 import io
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -36,12 +38,27 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def file_stem(text: str) -> str:
+    """A user's text as part of a file's name. Different texts give different stems."""
+    if re.fullmatch(r"\w[\w .-]*", text) and len(text.encode()) <= 160:
+        return text
+    words = "-".join(re.findall(r"\w+", text))[:40]
+    return f"{words}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@']", cell) else cell
+
+
 def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
-    """Write a CSV file with one header row, at full precision."""
+    """Write a CSV file with one header row, at full precision. Text stays text in a spreadsheet."""
+    arrays = map(np.asarray, columns.values())
+    cells = [a.tolist() if a.dtype.kind in "biuf" else map(_as_text, a.tolist()) for a in arrays]
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(zip(*(np.asarray(c).tolist() for c in columns.values()), strict=True))
+        writer.writerow(map(_as_text, columns))
+        writer.writerows(zip(*cells, strict=True))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -42,9 +43,20 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path()) / path.expanduser()
 
 
+def _one_line(text: str) -> str:
+    """Accents get one spelling, so that a name typed on a Mac matches the same one from a mesh."""
+    if not text.strip():
+        raise ValueError("a name cannot be empty")
+    if any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text):
+        raise ValueError("a name must be one line, with no tab or other control character")
+    return unicodedata.normalize("NFC", text)
+
+
 RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
-# Names become file names and CSV headers, so they cannot hold a path or start a formula.
+# A name that is safe as part of a file's name.
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]*$", max_length=80)]
+# A name in the user's own words. To name a file by one, use `files.file_stem`.
+Text = Annotated[str, StringConstraints(max_length=200), AfterValidator(_one_line)]
 S = TypeVar("S", bound=Settings)
 
 
@@ -60,6 +72,11 @@ def parse_settings(kind: type[S], table: Mapping[str, Any], source: str, folder:
         raise InputError(f"{source}: " + "\n  ".join(faults)) from None
 
 
+def undecodable(error: UnicodeDecodeError) -> str:
+    line, encoding = error.object.count(b"\n", 0, error.start) + 1, error.encoding.upper()
+    return f"its encoding is not {encoding}, as line {line} shows. Save it as UTF-8."
+
+
 def read_settings(kind: type[S], path: Path) -> S:
     if not path.is_file():
         raise InputError(f"There is no file at {path}.")
@@ -67,6 +84,8 @@ def read_settings(kind: type[S], path: Path) -> S:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MB for settings.")
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: {undecodable(error)}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
     return parse_settings(kind, table, str(path), path.parent)

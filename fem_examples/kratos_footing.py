@@ -144,7 +144,9 @@ def footing(case, library, form, elastic_matrix=False, **solver):
     ratios = np.array([sand.k0, 1, sand.k0, 0])
     host.set_loads(loading.first_load.reshape(-1, 2))
     host.start(lambda at: (sand.unit_weight * at[1] - case.start.surcharge) * ratios)
-    fixed, motion = loading.fixed.reshape(-1, 2), loading.motion.reshape(-1, 2)
+    fixed, motion = (
+        v.reshape(-1, 2) for v in (loading.constraints.fixed, loading.constraints.motion)
+    )
     under, steps = motion[:, 1] != 0, case.stages[0].steps
     for share in np.arange(1, steps + 1) / steps:
         if not host.step(fixed, share * motion):

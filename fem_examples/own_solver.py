@@ -1,57 +1,50 @@
-"""The sand in your own forms and your own Newton loop, where a plasticity model would be.
+"""A rigid strip footing, 1 m wide, pushed past its peak load, in your own DOLFINx forms.
 
-A flexible strip load on level ground. Run it with  ./run python fem_examples/own_solver.py
-or under mpiexec.
+Run it with  ./run python fem_examples/own_solver.py  or under mpiexec.
 """
 
 import numpy as np
 import ufl
-from dolfinx import fem, la, mesh
-from dolfinx.fem.petsc import LinearProblem
+from dolfinx import fem, mesh
 from mpi4py import MPI
 
 import umat_surrogate as us
-from umat_surrogate.fem import GaussPoints
+from umat_surrogate.fem import GaussPoints, Solver
 
-domain = mesh.create_rectangle(MPI.COMM_WORLD, [[0, -3], [3, 0]], [12, 12])
+# Half of the ground, 4.5 m wide and deep, with cells that grow away from the footing.
+domain = mesh.create_rectangle(MPI.COMM_WORLD, [[0, -1], [1, 0]], [18, 14])
+domain.geometry.x[:] *= 4.5 * abs(domain.geometry.x)
 space = fem.functionspace(domain, ("Lagrange", 2, (2,)))
-u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
+v = ufl.TestFunction(space)
 
 # The sand, at rest under its own weight and 20 kPa. Tension is positive.
 points = GaussPoints(space, "plane-strain")
 points.fill(
     us.load("sand-gru"),
     stress=lambda x: np.outer(16 * x[1] - 20, [0.7, 1, 0.7, 0, 0, 0]),
-    void_ratio=0.58,
+    void_ratio=0.56,
 )
+residual = -16 * v[1] * points.dx - 20 * v[1] * ufl.ds - points.internal_work(v)
 
-load = fem.Constant(domain, 0.0)
-on_top = 20 + ufl.conditional(ufl.SpatialCoordinate(domain)[0] < 0.5, load, 0)
-residual = -16 * v[1] * points.dx - on_top * v[1] * ufl.ds - points.internal_work(v)
-held = fem.locate_dofs_geometrical(
-    space, lambda x: np.isclose(x[0], 0) | np.isclose(x[0], 3) | np.isclose(x[1], -3)
-)
-linearised = LinearProblem(
-    points.stiffness(u, v),  # not symmetric
-    residual,
-    bcs=[fem.dirichletbc(np.zeros(2), held, space)],
-    petsc_options_prefix="newton_",
-    petsc_options={"ksp_type": "preonly", "pc_type": "lu", "pc_factor_mat_solver_type": "mumps"},
-)
 
-increment, settlement = fem.Function(space), fem.Function(space)
-for load.value in np.linspace(10, 60, 6):
-    for _ in range(30):
-        points.update(increment)  # a trial, from the last committed state
-        correction = linearised.solve()
-        if la.norm(correction.x) < 1e-6 * la.norm(increment.x):
-            break
-        increment.x.array[:] += correction.x.array
-    else:
-        points.rollback()
-        raise SystemExit("Newton did not converge. See docs/plug-in.md for what to do then.")
-    points.commit()
-    settlement.x.array[:] -= increment.x.array
-    deepest = domain.comm.allreduce(settlement.x.array[1::2].max(initial=0), op=MPI.MAX)
+def nodes(where, part=space):
+    return fem.locate_dofs_topological(part, 1, mesh.locate_entities_boundary(domain, 1, where))
+
+
+push = fem.Constant(domain, np.zeros(2))
+footing = nodes(lambda x: np.isclose(x[1], 0) & (x[0] < 0.501))
+sides = nodes(lambda x: np.isclose(x[0], 0) | np.isclose(x[0], 4.5), space.sub(0))
+bcs = [
+    fem.dirichletbc(push, footing, space),
+    fem.dirichletbc(0.0, sides, space.sub(0)),
+    fem.dirichletbc(np.zeros(2), nodes(lambda x: np.isclose(x[1], -4.5)), space),
+]
+
+solver = Solver(points, residual, bcs)
+own_nodes = footing[footing < space.dofmap.index_map.size_local]  # each on one rank only
+for settlement in np.linspace(0.005, 0.08, 16):
+    push.value[1] = -settlement
+    solver.solve()
+    force = domain.comm.allreduce(-solver.reactions.x.array[2 * own_nodes + 1].sum())
     if domain.comm.rank == 0:
-        print(f"{load.value:.0f} kPa: {1000 * deepest:.4f} mm")
+        print(f"{1000 * settlement:.0f} mm: {force / 0.5:.1f} kPa")

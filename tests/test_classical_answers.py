@@ -35,7 +35,7 @@ def test_rankine(tmp_path, name, coefficient):
     assert thrust[-1] == pytest.approx(52 * coefficient, rel=0.03)
 
 
-@pytest.mark.parametrize(("method", "refinement"), [("newton", 0.6), ("auto", 0.4)])
+@pytest.mark.parametrize(("method", "refinement"), [("newton", 0.4), ("auto", 0.6)])
 def test_vertical_cut(tmp_path, method, refinement):
     case = example("vertical_cut") | {"solver": {"method": method}}
     case["mesh"]["refinement"] = refinement
@@ -146,13 +146,12 @@ def test_a_propped_cantilever_has_its_moment_and_prop_force(tmp_path):
     np.testing.assert_allclose(history["moment"], [0, 25, 100, 50], rtol=0.01)
 
 
-def test_multigrid_agrees_with_factorising_for_newton_and_relaxation(tmp_path):
+def test_multigrid_agrees_with_factorising_for_both_methods(tmp_path):
     case = example("square_footing")
     case["mesh"]["refinement"] = 0.6
     case["stages"][0] |= {"steps": 2, "displace": {"footing": {"x": 0, "y": 0, "z": -0.002}}}
-    direct, newton, relaxed = (
+    direct, *multigrid = (
         solve(case | {"solver": solver}, tmp_path)[0]["pressure"][-1]
-        for solver in ({}, {"linear": "multigrid"}, {"linear": "multigrid", "method": "relaxation"})
+        for solver in ({}, {"linear": "multigrid"}, {"linear": "multigrid", "method": "newton"})
     )
-    assert newton == pytest.approx(direct, rel=0.005)
-    assert relaxed == pytest.approx(direct, rel=0.04)
+    assert multigrid == pytest.approx([direct, direct], rel=0.005)

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.xdist_group("restart")
 def staged_case():
     """The cap is a single cell, so every rank but one has none of its material."""
     case = example("excavation") | {"output": {"checkpoint_seconds": 0}}
+    case["solver"] = {"method": "newton"}  # which converges fully, so nothing lost could hide
     case["materials"]["sand"]["void_ratio"] = 0.56
     case["regions"]["cap"] = {"x": [5, 5.4], "y": [-0.5, 0]}
     case["materials"]["cap"] = case["materials"]["concrete"] | {"unit_weight": 22}

@@ -81,7 +81,7 @@ def test_mandel(tmp_path):
 @pytest.mark.parametrize("cell", ["triangle", "quadrilateral"])
 @pytest.mark.parametrize("factor", [1e-9, 1e-6, 1e-4])
 def test_the_first_steps_do_not_oscillate(tmp_path, cell, factor):
-    water = solve(wet_column("plane-strain", cell, factor), tmp_path)[1].system.water
+    water = solve(wet_column("plane-strain", cell, factor), tmp_path)[1].analysis.water
     for side in (0, 1):
         on_side = np.isclose(water.nodes.x[:, 0], side)
         downwards = water.settled.pressure[on_side][np.argsort(-water.nodes.x[on_side, 1])] / 6
@@ -114,6 +114,7 @@ def test_one_undrained_element_equals_the_point_until_it_cavitates(sand, tmp_pat
             "u": {"kind": "pore-pressure", "at": [0, 1]},
         },
         "water": {"bulk_modulus": 1e12},
+        "solver": {"tolerance": 1e-5},
     }
     history, run = solve(case, tmp_path)
     state, rows = sand.initial_state(ISOTROPIC, 0.55), []
@@ -128,7 +129,7 @@ def test_one_undrained_element_equals_the_point_until_it_cavitates(sand, tmp_pat
     np.testing.assert_allclose(history["u"][1 + before], u[before], atol=1e-3)
     assert history["u"].min() == pytest.approx(-100) and history["q"][-1] < 0.5 * q[-1]
     # All that the sand has dilated since then is vapour.
-    points, vapour = run.analysis.points, run.system.water.settled.vapour
+    points, vapour = run.analysis.points, run.analysis.water.settled.vapour
     assert vapour.sum() == pytest.approx(
         points.volumes @ points.total_strain[:, :3].sum(1), rel=1e-6
     )
@@ -191,7 +192,7 @@ def test_permeability_comes_from_a_grading_and_follows_the_porosity(tmp_path):
     run = solve(case, tmp_path)[1]
     e = 1.6 * np.exp(-1200 / OEDOMETRIC) - 1
     first = permeability.predict(**curve, porosity=0.375, temperature_c=20)
-    _, _, found = run.system.water.pores.properties(run.sites[-1])
+    _, _, found = run.analysis.pores.properties(run.sites[-1])
     np.testing.assert_allclose(found, first * (e / 0.6) ** 3 * 1.6 / (1 + e))
 
 

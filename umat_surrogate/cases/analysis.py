@@ -96,7 +96,9 @@ class Analysis:
             points.place(material, State(variables), cells)
         self._set_up_terms(site)
         load = loads.final_load(site, self.ground)
-        self.system.loading = Loading(loads.constraints(self.case, site, self.unknowns), *[load] * 3)
+        self.system.loading = Loading(
+            loads.constraints(self.case, site, self.unknowns), *[load] * 3
+        )
         self.system.restore(state, progress)
 
     def zero_displacements(self) -> None:

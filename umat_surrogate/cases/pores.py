@@ -35,7 +35,12 @@ class Pores:
     """Turns a case's soils and stages into the `Drainage` that the water's term needs."""
 
     def __init__(self, ground: Ground, skeleton: SoilTerm, nodes: Unknowns) -> None:
-        self.ground, self.points, self._skeleton, self._nodes = ground, ground.points, skeleton, nodes
+        self.ground, self.points, self._skeleton, self._nodes = (
+            ground,
+            ground.points,
+            skeleton,
+            nodes,
+        )
         self._heights = ground.domain.nodes[..., -1].mean(axis=1)
         soils = ground.case.materials
         # The last entry is for empty cells.

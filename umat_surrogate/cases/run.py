@@ -138,7 +138,9 @@ class Run:
 
     def _save(self, moment: Moment) -> None:
         recorder, analysis = self.recorder, self.analysis
-        arrays = moment.state | {"farthest": recorder.farthest.reshape(-1, analysis.points.per_cell)}
+        arrays = moment.state | {
+            "farthest": recorder.farthest.reshape(-1, analysis.points.per_cell)
+        }
         if self.stepper.trend is not None:
             arrays["trend"] = analysis.unknowns.by_cell(self.stepper.trend)
         summary = {
@@ -156,7 +158,10 @@ class Run:
     def _resume(self) -> None:
         recorder, analysis = self.recorder, self.analysis
         cells, paths = Table(analysis.domain.cell_numbers, {}), Table(recorder.paths.numbers, {})
-        (version, summary), arrays = self.checkpoint.load({"all": cells, "paths": paths}), cells.arrays
+        (version, summary), arrays = (
+            self.checkpoint.load({"all": cells, "paths": paths}),
+            cells.arrays,
+        )
         if version == 1:
             from_version_1(summary, arrays, analysis)
         self.folder.resume()

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from umat_surrogate.cases.mesh_settings import AXES, Axis, Box, Mesh
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.core.settings import Name, Settings
+from umat_surrogate.core.settings import Settings, Text
 from umat_surrogate.materials.choice import LawChoice
 from umat_surrogate.solvers.settings import SolverSettings
 
@@ -33,11 +33,11 @@ class Soil(Settings):
 
 
 class Start(Settings):
-    materials: dict[Name, Name] = Field(min_length=1)  # by region; a later entry wins
+    materials: dict[Text, Text] = Field(min_length=1)  # by region; a later entry wins
     method: Literal["k0", "gravity"] = "k0"
     surcharge: NonNegativeFloat = 0  # on the boundary `top`
-    pressures: dict[Name, float] = Field(default_factory=dict)
-    hold: dict[Name, list[Axis]] = Field(default_factory=dict)  # supports that a stage may move
+    pressures: dict[Text, float] = Field(default_factory=dict)
+    hold: dict[Text, list[Axis]] = Field(default_factory=dict)  # supports that a stage may move
     water_level: float | None = None
     overconsolidation: float = Field(1, ge=1)
 
@@ -50,23 +50,23 @@ class Prop(Settings):
 
 
 class Stage(Settings):
-    name: Name
+    name: Text
     steps: int = Field(20, ge=1, le=100_000)
-    displace: dict[Name, dict[Axis, float]] = Field(default_factory=dict)
-    release: list[Name] = Field(default_factory=list)
-    pressures: dict[Name, float] = Field(default_factory=dict)
-    excavate: list[Name] = Field(default_factory=list)
-    place: dict[Name, Name] = Field(default_factory=dict)
-    props: dict[Name, Prop] = Field(default_factory=dict)
-    remove_props: list[Name] = Field(default_factory=list)
+    displace: dict[Text, dict[Axis, float]] = Field(default_factory=dict)
+    release: list[Text] = Field(default_factory=list)
+    pressures: dict[Text, float] = Field(default_factory=dict)
+    excavate: list[Text] = Field(default_factory=list)
+    place: dict[Text, Text] = Field(default_factory=dict)
+    props: dict[Text, Prop] = Field(default_factory=dict)
+    remove_props: list[Text] = Field(default_factory=list)
     water_level: float | None = None
     weight_factor: NonNegativeFloat | None = None
     zero_displacements: bool = False
     until_collapse: bool = False
-    rigid: dict[Name, list[Axis]] = Field(default_factory=dict)  # from this stage on
+    rigid: dict[Text, list[Axis]] = Field(default_factory=dict)  # from this stage on
     drainage: Literal["drained", "undrained", "consolidating"] = "drained"
     duration: PositiveFloat | None = None  # s
-    drains: list[Name] = Field(default_factory=list)
+    drains: list[Text] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _timed_if_consolidating(self) -> Self:
@@ -87,13 +87,13 @@ class Reaction(Settings):
     """What a held boundary adds to the loads on it: as a force, or as its mean pressure."""
 
     kind: Literal["force", "pressure"]
-    boundary: Name
+    boundary: Text
     direction: Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 
 
 class PropForce(Settings):
     kind: Literal["prop-force"]
-    prop: Name
+    prop: Text
 
 
 class PorePressure(Settings):
@@ -107,7 +107,7 @@ class Outflow(Settings):
 
 class BendingMoment(Settings):
     kind: Literal["bending-moment"]
-    region: Name
+    region: Text
 
 
 Monitor = Annotated[
@@ -129,13 +129,13 @@ class Output(Settings):
 class Case(Settings):
     hypothesis: Literal["plane-strain", "axisymmetric", "3d"]
     mesh: Mesh
-    regions: dict[Name, Box] = Field(default_factory=dict)
-    boundaries: dict[Name, Box] = Field(default_factory=dict)
-    supports: dict[Name, list[Axis]]
-    materials: dict[Name, Soil]
+    regions: dict[Text, Box] = Field(default_factory=dict)
+    boundaries: dict[Text, Box] = Field(default_factory=dict)
+    supports: dict[Text, list[Axis]]
+    materials: dict[Text, Soil]
     start: Start
     stages: list[Stage] = Field(min_length=1)
-    monitors: dict[Name, Monitor] = Field(default_factory=dict)
+    monitors: dict[Text, Monitor] = Field(default_factory=dict)
     water: WaterSettings = Field(default_factory=WaterSettings)
     solver: SolverSettings = Field(default_factory=SolverSettings)
     output: Output = Field(default_factory=Output)

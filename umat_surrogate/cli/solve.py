@@ -14,7 +14,9 @@ def solve(
         Path | None, typer.Option(help="Default: results/ and the case's name.", callback=writable)
     ] = None,
     ranks: Ranks = 1,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Replace whatever run the folder holds.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Replace whatever run the folder holds.")
+    ] = False,
 ) -> None:
     """Solve a boundary-value problem from a case file. Run it again to resume."""
     from umat_surrogate.cases.schema import Case

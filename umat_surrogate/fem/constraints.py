@@ -15,7 +15,9 @@ def _joined(ties: Sequence[Mask], unknowns: Unknowns) -> list[Mask]:
     groups: list[Mask] = []
     for tie in ties:
         touching = [unknowns.anywhere(tie & group) for group in groups]
-        tie = np.any([tie, *(g for g, touch in zip(groups, touching, strict=True) if touch)], axis=0)
+        tie = np.any(
+            [tie, *(g for g, touch in zip(groups, touching, strict=True) if touch)], axis=0
+        )
         groups = [g for g, touch in zip(groups, touching, strict=True) if not touch]
         groups += [tie] if unknowns.anywhere(tie) else []
     return groups

@@ -49,7 +49,9 @@ class Solver:
         self.settings = parse_settings(SolverSettings, settings, "Solver", Path())
         arguments = residual.arguments() if hasattr(residual, "arguments") else ()
         if len(arguments) != 1 or arguments[0].ufl_shape != (points.mesh.geometry.dim,):
-            raise InputError("The residual must be a linear form in the displacement's test function.")
+            raise InputError(
+                "The residual must be a linear form in the displacement's test function."
+            )
         space = arguments[0].ufl_function_space()
         self._unknowns = unknowns = Unknowns(space)
         self.displacement = fem.Function(space) if displacement is None else displacement
@@ -142,5 +144,8 @@ class Solver:
             raise
         self.unbalance = system.now.unbalance
         reactions = constraints.reactions(system.now.forces - load)
-        for function, values in ((self.displacement, system.displacement), (self.reactions, reactions)):
+        for function, values in (
+            (self.displacement, system.displacement),
+            (self.reactions, reactions),
+        ):
             function.x.array[:] = unknowns.as_function(values).x.array

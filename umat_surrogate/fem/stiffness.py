@@ -52,7 +52,9 @@ class Stiffness:
         matrix.zeroEntries()
         petsc.assemble_matrix(matrix, self._form)
         matrix.assemble()
-        solver.add_diagonal(self._padded(sum((t.springs for t in self._terms), self.unknowns.zeros())))
+        solver.add_diagonal(
+            self._padded(sum((t.springs for t in self._terms), self.unknowns.zeros()))
+        )
         self._drag = solver.product(self._padded(constraints.motion))
         modes = [self._padded(mode) for mode in constraints.modes]
         pushes = [solver.product(mode) for mode in modes]
@@ -88,4 +90,6 @@ class Stiffness:
     def solve(self, residual: Vector, tolerance: float, moving: bool = False) -> Vector:
         """If `moving`, the prescribed motion of a unit of progress drags the free unknowns too."""
         load = self._padded(residual) - moving * self._drag
-        return self._with_ties(self._solver.solve(load * ~self._held, tolerance) * ~self._held, load)
+        return self._with_ties(
+            self._solver.solve(load * ~self._held, tolerance) * ~self._held, load
+        )

@@ -38,12 +38,14 @@ class System:
         self.unknowns, self.terms, self.multigrid = unknowns, terms, multigrid
         self.displacement, self.moved = unknowns.zeros(), unknowns.zeros()
         self.passes = self.stiffness_version = 0
+        self.is_driven = False
         self.loading: Loading
         self.now: Balance
 
     def begin(self, loading: Loading, progress: float = 0.0) -> None:
         self.loading, self._end = loading, progress
         self.moved = self.moved * (progress > 0)
+        self.is_driven = self.unknowns.anywhere(loading.constraints.motion) and self._is_steady()
         self.refresh()
         self._is_assembled = False
         self.now = self._balance(self.unknowns.zeros(), self.forces())
@@ -53,10 +55,14 @@ class System:
         return sum((term.forces() for term in self.terms), self.unknowns.zeros())
 
     def is_idle(self) -> bool:
-        """Whether the loading changes nothing, but for round-off."""
+        """Whether the loading changes nothing."""
+        return self._is_steady() and not self.is_driven
+
+    def _is_steady(self) -> bool:
+        """Whether the loads stay as they are, but for round-off."""
         loading, norm = self.loading, self.unknowns.norm
         change = norm(loading.constraints.free_part(loading.last_load - loading.first_load))
-        return not norm(loading.constraints.motion) and change <= 1e-11 * norm(loading.first_forces)
+        return change <= 1e-11 * norm(loading.first_forces)
 
     def reactions(self) -> Vector:
         loading = self.loading
@@ -115,7 +121,9 @@ class System:
     @cached_property
     def _tangent(self) -> Stiffness:
         # A large matrix is held once, and is whichever was assembled last.
-        return self._elastic if self.multigrid else Stiffness(self.unknowns, self.terms, False, False)
+        return (
+            self._elastic if self.multigrid else Stiffness(self.unknowns, self.terms, False, False)
+        )
 
     def _elastic_stiffness(self) -> Stiffness:
         if not self._is_assembled or any(term.has_new_stiffness for term in self.terms):
@@ -163,4 +171,6 @@ class System:
         )
         for term in self.terms:
             term.restore(state)
-        self.begin(replace(self.loading, first_load=first_load, first_forces=first_forces), progress)
+        self.begin(
+            replace(self.loading, first_load=first_load, first_forces=first_forces), progress
+        )

@@ -16,9 +16,9 @@ from umat_surrogate.solvers.problem import Attempt, Balance, Problem, Vector
 DEPTH = 10  # differences that are kept
 DAMPING = 1e-6  # added to the diagonal of the least-squares problem, as a share of it
 LONGEST = 50  # a correction's largest entry, over that of f
-MOST_ITERATIONS = 30
+MOST_ITERATIONS = 20
 DIVERGED = 30  # times the least residual so far
-RECYCLE = True
+NEARLY_BEST = 1.0
 
 Test = Callable[[Attempt], bool]
 
@@ -36,14 +36,16 @@ class Anderson:
     def forget(self) -> None:
         self._stored, self._last = 0, None
 
-    def assess(self, balance: Balance) -> Attempt:
+    def _assess(self, balance: Balance) -> Attempt:
         """The corrections that would follow a trial, which joins the differences."""
         residual, plain = balance.residual, self.problem.correction(balance.residual)
         if self._version != self.problem.stiffness_version:
             self.forget()
             self._version = self.problem.stiffness_version
         if self._last is not None:
-            self._store(balance.increment - self._last[0], residual - self._last[1], plain - self._last[2])
+            self._store(
+                balance.increment - self._last[0], residual - self._last[1], plain - self._last[2]
+            )
         self._last = balance.increment, residual, plain
         return Attempt(balance, plain, self._accelerated(residual, plain))
 
@@ -68,29 +70,37 @@ class Anderson:
         return correction * min(LONGEST * plain_longest / longest, 1)
 
     def solve(self, guess: Vector, is_good: Test) -> tuple[Attempt, bool]:
-        """The first trial that passes the test, or else the best; and whether it passed."""
+        """The first trial that passes the test, or else the best; and whether it passed.
+
+        It can be committed. If a material cannot even start on the way, that error is raised.
+        """
         problem, self._last = self.problem, None
-        if not RECYCLE:
-            self.forget()
-        best = latest = self.assess(problem.trial(guess))
+        best = latest = self._assess(problem.trial(guess))
+        least = best.balance.size
         for iteration in range(MOST_ITERATIONS):
-            good = is_good(latest)
+            has_passed = is_good(latest)
             # A guess can be wild in a stiff term, so it is corrected before anything switches.
-            if (good or iteration) and problem.revise():
-                best = latest = self.assess(problem.trial(latest.balance.increment))
-            elif good:
+            if (has_passed or iteration) and problem.revise():
+                best = latest = self._assess(problem.trial(latest.balance.increment))
+                least = best.balance.size
+            elif has_passed:
                 return latest, True
             try:
-                latest = self.assess(problem.trial(latest.balance.increment + latest.correction))
+                balance = problem.trial(latest.balance.increment + latest.correction)
             except NoStressError:
-                if not self._stored:
+                if latest.balance.increment is guess and not self._stored:
                     raise
-                latest = None
-            if latest is None or not latest.balance.size <= DIVERGED * best.balance.size:
+                balance = None
+            if balance and balance.size <= DIVERGED * least:
+                latest = self._assess(balance)
+                least = min(least, balance.size)
+                best = latest if balance.size <= NEARLY_BEST * least else best
+            elif self._stored:  # the differences misled it, so it goes back and does without them
                 self.forget()
-                latest = best._replace(correction=best.plain)
-            elif latest.balance.size < best.balance.size:
-                best = latest
-        if best is not latest:
+                best = latest = self._assess(problem.trial(best.balance.increment))
+            else:
+                break
+        if best is not latest or balance is not latest.balance:
             problem.trial(best.balance.increment)
+        self.forget()  # they did not lead to equilibrium, and would mislead the next step too
         return best, False

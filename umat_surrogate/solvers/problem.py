@@ -49,6 +49,7 @@ class Problem(Protocol):
     now: Balance  # the last committed
     displacement: Vector
     moved: Vector  # the displacement since the stage began
+    is_driven: bool  # whether the stage prescribes a motion and changes no load
     passes: int  # calls of `trial`, ever
     stiffness_version: int  # changes whenever the matrix behind `correction` does
 

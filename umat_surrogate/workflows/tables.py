@@ -81,7 +81,9 @@ def element_test(test: Source) -> pd.DataFrame:
     history = settings.run(material)
     records = pd.DataFrame(table(material, history))
     if history.failure:
-        error = ConvergenceError(f"The test stopped after record {len(records) - 1}: {history.failure}.")
+        error = ConvergenceError(
+            f"The test stopped after record {len(records) - 1}: {history.failure}."
+        )
         error.table = records  # type: ignore[attr-defined]
         raise error
     return records

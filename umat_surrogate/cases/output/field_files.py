@@ -69,7 +69,8 @@ class FieldFiles:
             means[name] = (mean[:, _VTK_TENSOR_ORDER] if mean.ndim > 1 else mean).astype(np.float32)
         if self.analysis.water:
             means |= {
-                k: v[present].astype(np.float32) for k, v in self.analysis.water.cell_fields().items()
+                k: v[present].astype(np.float32)
+                for k, v in self.analysis.water.cell_fields().items()
             }
         return means
 

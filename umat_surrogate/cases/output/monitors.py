@@ -117,11 +117,19 @@ def make_monitor(name: str, monitor: schema.Monitor, analysis: Analysis) -> Read
         case schema.Displacement():
             axis, sign = schema.signed_axis(monitor.direction)
             return _at_point(
-                key, monitor.at, analysis.domain, analysis.unknowns, lambda: analysis.system.displacement, axis, sign
+                key,
+                monitor.at,
+                analysis.domain,
+                analysis.unknowns,
+                lambda: analysis.system.displacement,
+                axis,
+                sign,
             )
         case schema.PorePressure():
             assert water
-            return _at_point(key, monitor.at, analysis.domain, water.nodes, lambda: water.settled.pressure, 0, 1)
+            return _at_point(
+                key, monitor.at, analysis.domain, water.nodes, lambda: water.settled.pressure, 0, 1
+            )
         case schema.Outflow():
             assert water
             return lambda site: water.nodes.sums(water.settled.drained.sum())[0]

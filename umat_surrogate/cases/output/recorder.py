@@ -1,6 +1,5 @@
 """What a run keeps of each step: a row of the history, the points' paths, and perhaps a frame."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from umat_surrogate.cases.output.folder import Folder
 from umat_surrogate.cases.output.monitors import make_monitor, moment_profile
 from umat_surrogate.cases.output.point_paths import PointPaths
 from umat_surrogate.cases.schema import BendingMoment
-from umat_surrogate.core.files import write_table
+from umat_surrogate.core.files import file_stem, write_table
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.solvers.stepping import Reached
 
@@ -71,11 +70,12 @@ class Recorder:
             return
         frame = len(self.frames.times)
         self.frames.write(time, self.analysis.sites[stage].present)
-        for number, (name, monitor) in enumerate(self.case.monitors.items(), 1):
+        for name, monitor in self.case.monitors.items():
             if isinstance(monitor, BendingMoment):
                 heights, moments = moment_profile(monitor.region, self.analysis)
-                label = name if re.fullmatch(r"[\w .-]+", name) else f"monitor {number}"
-                self._write(f"fields/{frame:04d}-{label}.csv", {"y": heights, "moment": moments})
+                self._write(
+                    f"fields/{frame:04d}-{file_stem(name)}.csv", {"y": heights, "moment": moments}
+                )
 
     def write_paths(self) -> None:
         self.folder.claim("paths.h5")

@@ -1,6 +1,5 @@
 """The stresses at the Gauss points, as nodal forces."""
 
-
 import numpy as np
 import ufl
 from jaxtyping import Float

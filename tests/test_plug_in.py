@@ -5,10 +5,12 @@ from dolfinx import fem, mesh
 from helpers import EXAMPLES, ISOTROPIC, run
 from mpi4py import MPI
 
+import umat_surrogate as us
 from umat_surrogate.core.launch import mpi_command
 from umat_surrogate.element.driver import PointDriver
-from umat_surrogate.fem import GaussPoints, forms
+from umat_surrogate.fem import GaussPoints, Solver, forms
 from umat_surrogate.fem.one_element import one_element_triaxial
+from umat_surrogate.materials.classical import Elastic, MohrCoulomb
 from umat_surrogate.mechanics.programmes import Triaxial
 
 
@@ -49,11 +51,111 @@ def test_stiffness_is_the_derivative_of_the_forces_and_trials_leave_no_trace(san
     np.testing.assert_array_equal(forces(0), moved)
 
 
-def test_the_example_script_gives_the_same_on_one_rank_and_two():
-    outputs = []
-    for ranks in (1, 2):
-        line, environment = mpi_command(ranks, str(EXAMPLES / "own_solver.py"))
-        result = run(line, env=environment)
-        assert result.returncode == 0, result.stderr
-        outputs.append(result.stdout)
-    assert outputs[0] == outputs[1] and "60 kPa" in outputs[0]
+def printed(script, ranks):
+    line, environment = mpi_command(ranks, str(EXAMPLES / script))
+    result = run(line, env=environment)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_a_users_own_newton_loop_gives_the_same_on_one_rank_and_two():
+    assert "60 kPa" in (alone := printed("own_newton.py", 1))
+    assert printed("own_newton.py", 2) == alone
+
+
+def test_the_solver_takes_a_users_footing_past_its_peak_on_one_rank_and_two():
+    alone, shared = (
+        np.array([float(line.split()[2]) for line in printed("own_solver.py", ranks).splitlines()])
+        for ranks in (1, 2)
+    )
+    assert alone[-1] < 0.9 * alone.max()
+    assert shared.max() == pytest.approx(alone.max(), rel=0.02)
+    np.testing.assert_allclose(shared, alone, rtol=0.05)
+
+
+class Block:
+    """A unit square on a smooth base, with a pressure on its top."""
+
+    def __init__(self, law):
+        self.grid = grid = mesh.create_unit_square(MPI.COMM_SELF, 3, 3)
+        self.space = space = fem.functionspace(grid, ("Lagrange", 2, (2,)))
+        self.points, self.v = GaussPoints(space, "plane-strain"), ufl.TestFunction(space)
+        self.points.fill(law.material(), np.zeros(6))
+        self.load, self.on_top = fem.Constant(grid, 0.0), ufl.max_value(ufl.FacetNormal(grid)[1], 0)
+        self.residual = -self.load * self.on_top * self.v[1] * ufl.ds
+        self.residual -= self.points.internal_work(self.v)
+        self.bcs = [self.held(0, 0, 0.0), self.held(1, 0, 0.0)]
+
+    def held(self, axis, place, value):
+        facets = mesh.locate_entities_boundary(self.grid, 1, lambda x: np.isclose(x[axis], place))
+        part = self.space.sub(axis)
+        return fem.dirichletbc(value, fem.locate_dofs_topological(part, 1, facets), part)
+
+
+def settlement(solver):
+    return -solver.displacement.x.array[1::2].min()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_solver_follows_loads_and_conditions_either_way(sign):
+    block = Block(Elastic(young=1e4, poisson=0))
+    solver = Solver(block.points, sign * block.residual, block.bcs)
+    for block.load.value in (0, 10, 30, 30, 5):
+        solver.solve()
+        assert settlement(solver) == pytest.approx(block.load.value / 1e4)
+        assert solver.reactions.x.array[1::2].sum() == pytest.approx(float(block.load.value))
+    block.bcs.append(block.held(1, 1, -0.002))
+    solver.solve()
+    np.testing.assert_allclose(block.points.fields()["stress"][:, 1], -20)
+
+
+def test_the_solver_takes_a_form_that_depends_on_the_displacement():
+    block = Block(Elastic(young=1e4, poisson=0))
+    u = fem.Function(block.space)
+    springs = 3e4 * block.on_top * u[1] * block.v[1] * ufl.ds
+    solver = Solver(block.points, block.residual - springs, block.bcs, u)
+    for block.load.value in (20, 40, 10):
+        solver.solve()
+        assert solver.displacement is u
+        assert settlement(solver) == pytest.approx(block.load.value / 4e4)
+
+
+def test_the_solver_follows_an_excavation():
+    block = Block(Elastic(young=1e4, poisson=0))
+    weight, values = block.points.coefficient(())
+    values[:] = 18
+    residual = block.residual - weight * block.v[1] * block.points.dx
+    solver = Solver(block.points, residual, block.bcs)
+    solver.solve()
+    dug = block.points.x[:, 1] > 2 / 3
+    block.points.empty(np.flatnonzero(dug[:: block.points.per_cell]))
+    values[dug] = 0
+    solver.solve()
+    stress = block.points.fields()["stress"][~dug, 1]
+    np.testing.assert_allclose(stress, 18 * (block.points.x[~dug, 1] - 2 / 3), atol=1e-9)
+
+
+def test_after_a_collapse_the_solver_is_at_its_last_equilibrium():
+    block = Block(MohrCoulomb(young=1e4, poisson=0.3, cohesion=10, friction=0))
+    solver = Solver(block.points, block.residual, block.bcs)
+    block.load.value = 10
+    solver.solve()
+    block.load.value = 20.4  # 2 % over the unconfined strength
+    with pytest.raises(us.CollapseError):
+        solver.solve()
+    np.testing.assert_allclose(block.points.fields()["stress"][:, 1], -10)
+    block.load.value = 19.6
+    solver.solve()
+    assert settlement(solver) == pytest.approx(19.6 * (1 - 0.3**2) / 1e4)
+
+
+def test_a_faulty_form_or_setting_is_refused():
+    block = Block(Elastic(young=1e4))
+    doubled = block.residual - block.points.internal_work(block.v)
+    with pytest.raises(us.InputError, match="internal_work"):
+        Solver(block.points, doubled, block.bcs)
+    with pytest.raises(us.InputError, match="Did you mean 'tolerance'"):
+        Solver(block.points, block.residual, block.bcs, tolerence=0.001)
+    block.load.value = 10
+    with pytest.raises(us.InputError, match="free to move"):
+        Solver(block.points, block.residual, block.bcs[:1]).solve()

@@ -65,10 +65,8 @@ def constraints(case: Case, site: Site, unknowns: Nodes) -> Constraints:
     except InputError as error:
         raise InputError(f"In the stage '{stage.name}', {error}.") from None
 
-    modes = np.array(unknowns.rigid_motions())
-    modes = modes[1:2] if case.hypothesis == "axisymmetric" else modes
-    held = modes[:, (found.fixed & present) | (springs(site, unknowns) > 0)]
-    if np.linalg.eigvalsh(unknowns.sums(held @ held.T)[0])[0] < 1e-12:
+    held = (found.fixed & present) | (springs(site, unknowns) > 0)
+    if unknowns.is_free_to_move(held, case.hypothesis):
         raise InputError(f"supports: in the stage '{stage.name}' the body is free to move or turn.")
     return found
 

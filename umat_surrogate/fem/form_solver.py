@@ -97,8 +97,11 @@ class Solver:
         if not unknowns.anywhere(filled):
             raise InputError("The points have no material. Call points.fill first.")
         present = unknowns.in_cells(filled[:: points.per_cell])
+        held = ~np.isnan(target) & present
+        if not self._others and unknowns.is_free_to_move(held, points.hypothesis):
+            raise InputError("The Dirichlet conditions leave the body free to move or turn.")
         motion = np.nan_to_num(target - self._system.displacement) * present
-        return Constraints(unknowns, ~np.isnan(target) | ~present, motion)
+        return Constraints(unknowns, held | ~present, motion)
 
     def _further(self, constraints: Constraints, load: Vector, forces: Vector) -> float | None:
         """The progress at which the loading in hand reaches the new one, if it ever does."""

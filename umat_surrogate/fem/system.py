@@ -11,6 +11,7 @@ from umat_surrogate.fem.constraints import Constraints
 from umat_surrogate.fem.stiffness import Stiffness
 from umat_surrogate.fem.terms.term import CellArrays, Term
 from umat_surrogate.fem.unknowns import Unknowns
+from umat_surrogate.solvers.linear import LinearSolverError
 from umat_surrogate.solvers.problem import Balance, Vector
 
 
@@ -142,9 +143,12 @@ class System:
         for term in self.terms:
             term.use_tangent(balance.increment)
         self._is_assembled &= not self.multigrid
-        if not self._tangent.assemble(self.loading.constraints, elastic=False):
+        try:
+            if not self._tangent.assemble(self.loading.constraints, elastic=False):
+                return None
+            correction = self._tangent.solve(balance.residual, 0.15)
+        except LinearSolverError:  # a nearly singular tangent can overwhelm the pivoting
             return None
-        correction = self._tangent.solve(balance.residual, 0.15)
         return correction if np.isfinite(self.unknowns.norm(correction)) else None
 
     def local_unbalance(self, correction: Vector) -> float:

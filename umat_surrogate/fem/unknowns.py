@@ -93,3 +93,9 @@ class Unknowns:
             turn[:, i], turn[:, j] = -x[:, j], x[:, i]
             motions.append(turn.ravel())
         return motions
+
+    def is_free_to_move(self, held: Mask, hypothesis: str) -> bool:
+        """Whether some rigid motion of the whole body moves none of these unknowns."""
+        motions = np.array(self.rigid_motions())
+        at_held = (motions[1:2] if hypothesis == "axisymmetric" else motions)[:, held]
+        return bool(np.linalg.eigvalsh(self.sums(at_held @ at_held.T)[0])[0] < 1e-12)

@@ -16,7 +16,7 @@ LARGEST_DIRECT = {2: 2_000_000, 3: 30_000}
 LARGEST_REDUNDANT = 30_000
 _Failure = PETSc.PC.FailedReason
 _SINGULAR = (_Failure.FACTOR_STRUCT_ZEROPIVOT, _Failure.FACTOR_NUMERIC_ZEROPIVOT)
-_PETSC_OUT_OF_MEMORY = 55
+_PETSC_OUT_OF_MEMORY, _MUMPS_OUT_OF_MEMORY = 55, (-5, -7, -8, -9, -11, -13, -19)
 
 MULTIGRID = {
     "ksp_type": "fgmres",
@@ -113,12 +113,15 @@ class LinearSolver:
         with _petsc_errors(), self._default_options():
             self._solver.setUp()
             self._solver.setUpOnBlocks()
-        reasons = set(self.matrix.comm.tompi4py().allgather(self._solver.pc.getFailedReason()))
-        if _Failure.FACTOR_OUTMEMORY in reasons:
-            raise LinearSolverError("the linear solver ran out of memory while factorising")
-        if reasons - {_Failure.NOERROR, _Failure.SUBPC_ERROR, *_SINGULAR}:
-            raise LinearSolverError("the linear solver could not factorise the stiffness")
-        return reasons == {_Failure.NOERROR}
+        factors = self._solver.pc
+        reasons = set(self.matrix.comm.tompi4py().allgather(factors.getFailedReason()))
+        if reasons <= {_Failure.NOERROR, _Failure.SUBPC_ERROR, *_SINGULAR}:
+            return reasons == {_Failure.NOERROR}
+        is_mumps = factors.getFactorSolverType() == "mumps"
+        code = factors.getFactorMatrix().getMumpsInfog(1) if is_mumps else 0
+        is_starved = _Failure.FACTOR_OUTMEMORY in reasons or code in _MUMPS_OUT_OF_MEMORY
+        cause = "ran out of memory" if is_starved else "could not factorise the stiffness"
+        raise LinearSolverError(f"the linear solver {cause}" + is_mumps * f" (MUMPS error {code})")
 
     @contextmanager
     def _default_options(self) -> Iterator[None]:

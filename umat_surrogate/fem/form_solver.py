@@ -47,7 +47,7 @@ class Solver:
         keys of a case's `solver` table."""
         self.points, self.bcs = points, bcs
         self.settings = parse_settings(SolverSettings, settings, "Solver", Path())
-        arguments = residual.arguments() if hasattr(residual, "arguments") else ()
+        arguments = list(residual.arguments()) if hasattr(residual, "arguments") else []
         if len(arguments) != 1 or arguments[0].ufl_shape != (points.mesh.geometry.dim,):
             raise InputError(
                 "The residual must be a linear form in the displacement's test function."

@@ -52,9 +52,8 @@ class Stiffness:
         matrix.zeroEntries()
         petsc.assemble_matrix(matrix, self._form)
         matrix.assemble()
-        solver.add_diagonal(
-            self._padded(sum((t.springs for t in self._terms), self.unknowns.zeros()))
-        )
+        springs = self.unknowns.zeros() + sum(term.springs for term in self._terms)
+        solver.add_diagonal(self._padded(springs))
         self._drag = solver.product(self._padded(constraints.motion))
         modes = [self._padded(mode) for mode in constraints.modes]
         pushes = [solver.product(mode) for mode in modes]

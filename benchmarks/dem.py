@@ -10,7 +10,7 @@ import numpy as np
 from timing import best_time
 
 import umat_surrogate as us
-from umat_surrogate.dem.cell import Contact
+from umat_surrogate.dem.contact import Contact
 from umat_surrogate.dem.packing import compact
 from umat_surrogate.dem.recipe import follow
 from umat_surrogate.element.laboratory import ElementTest

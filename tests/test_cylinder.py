@@ -3,7 +3,7 @@ import pytest
 from helpers import cli, write_toml
 
 from umat_surrogate.data.sequences import read_sequences
-from umat_surrogate.dem.cell import Contact
+from umat_surrogate.dem.contact import Contact
 from umat_surrogate.dem.cylinder import compact_cylinder, drained_compression
 from umat_surrogate.mechanics.fabric import anisotropy, patch_corners, rose
 from umat_surrogate.mechanics.grading import GradingByCount

@@ -13,10 +13,11 @@ from umat_surrogate.core.settings import parse_settings
 from umat_surrogate.data.sequences import read_sequences
 from umat_surrogate.data.yade import FOLDER, yade_triaxial
 from umat_surrogate.dem import cell as cell_module
-from umat_surrogate.dem.cell import Contact
+from umat_surrogate.dem.contact import Contact
+from umat_surrogate.dem.deposition import Deposit
 from umat_surrogate.dem.kernel import contact_forces
 from umat_surrogate.dem.neighbours import find_neighbours, pack_block
-from umat_surrogate.dem.packing import compact, compact_to_void_ratio
+from umat_surrogate.dem.packing import compact
 from umat_surrogate.dem.recipe import Recipe, follow
 from umat_surrogate.mechanics.grading import grading_with_uniformity
 from umat_surrogate.mechanics.loading import increments
@@ -95,10 +96,10 @@ def test_an_unstable_run_is_an_error(monkeypatch):
 
 
 def test_a_packing_reaches_the_void_ratio_asked_for_or_says_why_not():
-    cell = compact_to_void_ratio(GRADING, 400, 100, 0.6, Contact(), 0)
-    assert cell.void_ratio == pytest.approx(0.6, abs=0.003)
+    deposit = Deposit(Contact(), 1.54, 400, 0, -100 * IDENTITY)
+    assert deposit.with_void_ratio(0.6).void_ratio == pytest.approx(0.6, abs=0.003)
     with pytest.raises(InputError, match="These grains pack from"):
-        compact_to_void_ratio(GRADING, 400, 100, 0.9, Contact(), 0)
+        deposit.with_void_ratio(0.9)
 
 
 def test_generate_resumes_after_a_kill_with_nothing_lost(tmp_path):

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import Field, PositiveFloat
 
 from umat_surrogate.core.errors import ConvergenceError
-from umat_surrogate.core.settings import Settings
+from umat_surrogate.dem.contact import Contact
 from umat_surrogate.dem.kernel import NO_WALLS, WallContacts, run_steps
 from umat_surrogate.dem.neighbours import (
     Box,
@@ -16,7 +15,7 @@ from umat_surrogate.dem.neighbours import (
     Radii,
     contact_normals,
     find_neighbours,
-    keep_shear_forces,
+    keep_history,
     pack_block,
 )
 from umat_surrogate.mechanics.loading import STRAIN_CONTROL, Control, Increment
@@ -27,31 +26,8 @@ SKIN = 0.35  # of the neighbour list, in mean diameters
 LOWEST_PRESSURE = 3.0  # kPa; below it the sand is liquid, and the rate and masses stop falling
 MASS_PER_STIFFNESS = 1.1
 MAX_UNBALANCE = 0.25  # healthy shearing stays under 0.1, and a numerical blow-up is near 1
+AGEING_STAGES = 8
 MAX_HOLD_STRAIN = 0.1  # spent on reaching one record's stress
-
-
-class Contact(Settings):
-    """The grains' contact law, and how they are driven. Only the grading's shape matters."""
-
-    shear_modulus: PositiveFloat = 28e6  # kPa
-    poisson_ratio: float = Field(0.25, gt=-1, lt=0.5)
-    friction: float = Field(0.3, ge=0)
-    damping: float = Field(0.12, gt=0, lt=1)
-    inertial_number: float = Field(1e-3, gt=0, le=1e-2)
-
-    @property
-    def hertz_modulus(self) -> float:
-        """E*, in Fn = 4/3·E*·a·δ, where a is the contact's radius."""
-        return self.shear_modulus / (1 - self.poisson_ratio)
-
-    @property
-    def kernel_law(self) -> tuple[float, float, float]:
-        mindlin = 4 * self.shear_modulus / (2 - self.poisson_ratio)  # kt = mindlin·a
-        return 4 / 3 * self.hertz_modulus, mindlin, self.friction
-
-    def typical_stiffness(self, mean_stress: float) -> float:
-        """kn of two grains of unit diameter that carry the force p·d²."""
-        return (1.5 * self.hertz_modulus**2 * mean_stress) ** (1 / 3)
 
 
 class Record(NamedTuple):
@@ -74,12 +50,13 @@ class PeriodicCell:
         self.force = np.zeros((len(radii), 6))
         self.strain, self.stress = np.zeros(6), np.zeros(6)
         self.steps = 0
+        self.lowest_pressure = LOWEST_PRESSURE
         self._solid_volume = 4 / 3 * np.pi * np.sum(radii**3)
         self._control, self._servo_memory = STRAIN_CONTROL, np.zeros(6)
         self._target = np.zeros(6)
         self._neighbours = find_neighbours(fractions, radii, box, SKIN, None)
         self._searched = fractions.copy(), np.linalg.inv(box)
-        self._block = pack_block(self._neighbours, fractions, radii, box, 0.0)
+        self._block = pack_block(self._neighbours, fractions, radii, box, 0.0, contact.roughness)
 
     @property
     def volume(self) -> float:
@@ -91,14 +68,14 @@ class PeriodicCell:
 
     @property
     def contact_normals(self) -> Float[np.ndarray, "contacts 3"]:
-        return contact_normals(self._block)
+        return contact_normals(self._block, self.contact.roughness)
 
     def near_walls(self, margin: float) -> WallContacts:
         return NO_WALLS
 
     @property
     def working_pressure(self) -> float:
-        return max(float(pressure(self.stress)), LOWEST_PRESSURE)
+        return max(float(pressure(self.stress)), self.lowest_pressure)
 
     @property
     def unbalance(self) -> float:
@@ -139,6 +116,15 @@ class PeriodicCell:
             self.run_block(control, still, target, still, 3 * rate)
         raise ConvergenceError(f"The packing cannot carry the stress {target.round(1)} kPa.")
 
+    def age(self, control: Control, target: Voigt) -> None:
+        """Let the asperities creep under a held stress, which leaves the packing stiffer."""
+        # In stages, so that the contacts keep their shear forces as they would in slow creep.
+        for _ in range(AGEING_STAGES if self.contact.ageing else 0):
+            self._neighbours.history[:, -1] *= (1 + self.contact.ageing) ** (1 / AGEING_STAGES)
+            rate = self.quasi_static_rate(self.working_pressure)
+            for _ in range(2):
+                self.run_block(control, np.zeros(6), target, np.zeros(6), 3 * rate)
+
     def run_block(
         self,
         control: Control,
@@ -157,7 +143,8 @@ class PeriodicCell:
         affine = 2 * self.radii.max() * (np.abs(strain).sum() + 3 * BLOCK_STEPS * servo_limit)
         margin = 2 * math.sqrt(3) * speed_cap * BLOCK_STEPS + affine
         self._refresh_neighbours(margin)
-        block = pack_block(self._neighbours, self.fractions, self.radii, self.box, margin)
+        rough = self.contact.roughness
+        block = pack_block(self._neighbours, self.fractions, self.radii, self.box, margin, rough)
         walls = self.near_walls(margin)
         on_walls = np.sqrt(walls.radii * np.maximum(walls.radii - walls.distances, 0))
         np.add.at(block.grain_stiffness, walls.grains, on_walls)
@@ -165,7 +152,8 @@ class PeriodicCell:
         stiffness_per_radius = 2 * self.contact.hertz_modulus
         typical = self.contact.typical_stiffness(mean_stress)
         mass = MASS_PER_STIFFNESS * stiffness_per_radius * block.grain_stiffness + 2.5 * typical
-        mobility = np.outer(1 / mass, [1, 1, 1, 1.25, 1.25, 1.25])  # inertia is 0.8·m·r²
+        spin = 1.25 / (1 + self.contact.rolling_stiffness)  # inertia is 0.8·m·r², or more to roll
+        mobility = np.outer(1 / mass, [1, 1, 1, spin, spin, spin])
         volume = self.volume
         # No response is stiffer than the affine one, so the servo cannot overshoot.
         modulus = max(stiffness_per_radius * block.cell_stiffness, typical * len(mass)) / volume / 3
@@ -174,11 +162,11 @@ class PeriodicCell:
         applied = run_steps(
             BLOCK_STEPS, block.tiles, block.pairs, walls,
             self.velocity, travel, self.force, mobility,
-            self.contact.kernel_law, self.contact.damping, speed_cap, volume, self.stress,
+            self.contact.kernel_law, rough, self.contact.damping, speed_cap, volume, self.stress,
             strain / BLOCK_STEPS, target, target_change / BLOCK_STEPS,
             control / modulus, self._servo_memory, servo_limit,
         )  # fmt: skip
-        keep_shear_forces(block, self._neighbours)
+        keep_history(block, self._neighbours, rough)
         stretch = to_matrix(applied * TENSOR_STRAIN)
         self.box = self.box @ (np.eye(3) + stretch + stretch @ stretch / 2)
         self.fractions += travel[:, :3] @ np.linalg.inv(self.box)

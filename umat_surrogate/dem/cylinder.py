@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from umat_surrogate.dem.cell import Contact, PeriodicCell
+from umat_surrogate.dem.cell import PeriodicCell
+from umat_surrogate.dem.contact import Contact
 from umat_surrogate.dem.kernel import WallContacts, jit
 from umat_surrogate.dem.neighbours import Box, Positions, Radii
 from umat_surrogate.dem.packing import GAS_SOLID_FRACTION, compact_gas, scatter

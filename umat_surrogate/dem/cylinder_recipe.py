@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from umat_surrogate.core.settings import Name, RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.dem.batch import Job, Test
-from umat_surrogate.dem.cell import Contact
+from umat_surrogate.dem.contact import Contact
 from umat_surrogate.dem.cylinder import (
     WALL_AND_PLATENS,
     Cylinder,
@@ -103,7 +103,7 @@ class _Packing(NamedTuple):
             "compaction friction": self.friction,
             "grains": len(cylinder.radii),
             "height and diameter": size,
-            "cylinder contact": self.contact.model_dump(),
+            "cylinder contact": self.contact.recorded(),
             "anisotropy": [round(anisotropy(counts), 6) for counts in roses],
             "roses": [counts.tolist() for counts in roses[::RECORDS_PER_ROSE]],
         }

@@ -1,4 +1,4 @@
-"""The time steps of a specimen: Hertz–Mindlin forces, damped motion and the stress servo.
+"""The time steps of a specimen: contact forces, damped motion and the stress servo.
 
 Lengths are in mean diameters, stresses in kPa, and a time step is 1. Pairs are laid out in tiles
 of one flat row each. Offsets within a row are constants, so the compiler can prove that fields do
@@ -18,7 +18,10 @@ TILE = 64
 BRANCH, SHEAR_FORCE, REACH, CURVATURE = 0, 3 * TILE, 6 * TILE, 7 * TILE
 # Scratch: holds the relative motion on the way in, and the force and moment on the way out.
 LINEAR, ANGULAR = 8 * TILE, 11 * TILE
-ROW = 14 * TILE
+# Rough grains only. RADIUS is the contact's at the last step, and PER_RADIUS each grain's 1/r.
+MOMENT, DEEPEST, RADIUS, PER_RADIUS = 14 * TILE, 17 * TILE, 18 * TILE, 19 * TILE
+SECOND = 21 * TILE  # scratch: the second grain's spin on the way in, and its moment on the way out
+ROW = 24 * TILE
 X, Y, Z = 0, TILE, 2 * TILE
 
 SERVO_GAIN = 0.3
@@ -29,6 +32,16 @@ TilePairs = UInt32[np.ndarray, "tiles 2 lanes"]
 # Per grain: three translations, then three rotations times the radius.
 Freedoms = Float[np.ndarray, "grains 6"]
 Six = Float[np.ndarray, "6"]
+
+
+class Roughness(NamedTuple):
+    """What sand's contacts add to Hertz and Mindlin's. `Contact` explains each."""
+
+    asperity_height: float
+    yielding: float
+    shear_flow: float
+    rolling_stiffness: float
+    rolling_friction: float
 
 
 class WallContacts(NamedTuple):
@@ -43,9 +56,21 @@ class WallContacts(NamedTuple):
 NO_WALLS = WallContacts(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 3)), np.zeros(0))
 
 
+@njit(cache=True, inline="always")
+def asperity_contact(overlap: float, curvature: float, height: float) -> tuple[float, float]:
+    """Fn/(4/3·E*) = √R·δ²/√(δ + h), and the radius a at which its slope is Hertz's 2·E*·a."""
+    per_depth = 1 / (overlap + height + 1e-30)
+    reach = overlap * np.sqrt(curvature * per_depth)
+    return reach * overlap, reach * (overlap + 4 / 3 * height) * per_depth
+
+
 @jit
 def _tile_forces(
-    row: Float[np.ndarray, " row"], rate: Six, law: tuple[float, float, float], virial: Six
+    row: Float[np.ndarray, " row"],
+    rate: Six,
+    law: tuple[float, float, float],
+    virial: Six,
+    rough: Roughness | None,
 ) -> None:
     """Move a tile's pairs by one step, and find the force on the first grain of each."""
     normal_modulus, shear_modulus, friction = law
@@ -63,14 +88,28 @@ def _tile_forces(
         nx, ny, nz = bx / distance, by / distance, bz / distance
 
         overlap = max(row[REACH + k] - distance, 0.0)
-        contact_radius = np.sqrt(row[CURVATURE + k] * overlap)
-        normal_force = normal_modulus * contact_radius * overlap
+        curvature = row[CURVATURE + k]
+        if rough is None:
+            contact_radius = np.sqrt(curvature * overlap)
+            normal_force = normal_modulus * contact_radius * overlap
+            kept = 1.0
+        else:
+            deepest = max(row[DEEPEST + k], overlap) if overlap > 0 else 0.0
+            elastic = max(overlap - rough.yielding * deepest, 0.0)
+            push, contact_radius = asperity_contact(elastic, curvature, rough.asperity_height)
+            normal_force = normal_modulus * push
+            # A contact that shrinks sheds shear and moment with it, or a cycle would gain energy.
+            kept = min(contact_radius / (row[RADIUS + k] + 1e-30), 1.0)
+            # An asperity that is being crushed flows under its shear and moment too.
+            crushed = max(1 - row[DEEPEST + k] / (deepest + 1e-30), 0.0)
+            kept *= max(1 - rough.shear_flow * crushed, 0.0)
+            row[DEEPEST + k], row[RADIUS + k] = deepest, contact_radius
         stiffness = shear_modulus * contact_radius
 
         wx, wy, wz = row[ANGULAR + X + k], row[ANGULAR + Y + k], row[ANGULAR + Z + k]
-        tx = row[SHEAR_FORCE + X + k] + stiffness * (ux - (wy * nz - wz * ny))
-        ty = row[SHEAR_FORCE + Y + k] + stiffness * (uy - (wz * nx - wx * nz))
-        tz = row[SHEAR_FORCE + Z + k] + stiffness * (uz - (wx * ny - wy * nx))
+        tx = kept * row[SHEAR_FORCE + X + k] + stiffness * (ux - (wy * nz - wz * ny))
+        ty = kept * row[SHEAR_FORCE + Y + k] + stiffness * (uy - (wz * nx - wx * nz))
+        tz = kept * row[SHEAR_FORCE + Z + k] + stiffness * (uz - (wx * ny - wy * nx))
         along = tx * nx + ty * ny + tz * nz
         tx, ty, tz = tx - along * nx, ty - along * ny, tz - along * nz
         slip = min(friction * normal_force / np.sqrt(tx * tx + ty * ty + tz * tz + 1e-60), 1.0)
@@ -79,9 +118,25 @@ def _tile_forces(
 
         fx, fy, fz = tx - normal_force * nx, ty - normal_force * ny, tz - normal_force * nz
         row[LINEAR + X + k], row[LINEAR + Y + k], row[LINEAR + Z + k] = fx, fy, fz
-        row[ANGULAR + X + k] = ny * tz - nz * ty
-        row[ANGULAR + Y + k] = nz * tx - nx * tz
-        row[ANGULAR + Z + k] = nx * ty - ny * tx
+        cx, cy, cz = ny * tz - nz * ty, nz * tx - nx * tz, nx * ty - ny * tx
+        if rough is not None:
+            # The moment grows with the relative rotation, less its twist, up to its own limit.
+            first, second = row[PER_RADIUS + k], row[PER_RADIUS + TILE + k]
+            spring, both = rough.rolling_stiffness * stiffness * curvature**2, first + second
+            mx = kept * row[MOMENT + X + k] + spring * (both * row[SECOND + X + k] - first * wx)
+            my = kept * row[MOMENT + Y + k] + spring * (both * row[SECOND + Y + k] - first * wy)
+            mz = kept * row[MOMENT + Z + k] + spring * (both * row[SECOND + Z + k] - first * wz)
+            twist = mx * nx + my * ny + mz * nz
+            mx, my, mz = mx - twist * nx, my - twist * ny, mz - twist * nz
+            limit = rough.rolling_friction * curvature * normal_force
+            roll = min(limit / np.sqrt(mx * mx + my * my + mz * mz + 1e-60), 1.0)
+            mx, my, mz = roll * mx, roll * my, roll * mz
+            row[MOMENT + X + k], row[MOMENT + Y + k], row[MOMENT + Z + k] = mx, my, mz
+            row[SECOND + X + k] = cx - second * mx
+            row[SECOND + Y + k] = cy - second * my
+            row[SECOND + Z + k] = cz - second * mz
+            cx, cy, cz = cx + first * mx, cy + first * my, cz + first * mz
+        row[ANGULAR + X + k], row[ANGULAR + Y + k], row[ANGULAR + Z + k] = cx, cy, cz
         sxx, syy, szz = sxx + fx * bx, syy + fy * by, szz + fz * bz
         sxy, sxz, syz = sxy + fx * by + fy * bx, sxz + fx * bz + fz * bx, syz + fy * bz + fz * by
     for component, total in enumerate((sxx, syy, szz, sxy / 2, sxz / 2, syz / 2)):
@@ -97,6 +152,7 @@ def contact_forces(
     law: tuple[float, float, float],
     force: Freedoms,
     virial: Six,
+    rough: Roughness | None = None,
 ) -> None:
     """One step of every pair. Fills `force`, and `virial` with Σ f⊗b."""
     force.reshape(-1)[:] = 0.0
@@ -108,7 +164,9 @@ def contact_forces(
             for axis in range(3):
                 row[LINEAR + axis * TILE + k] = velocity[j, axis] - velocity[i, axis]
                 row[ANGULAR + axis * TILE + k] = velocity[j, 3 + axis] + velocity[i, 3 + axis]
-        _tile_forces(row, rate, law, virial)
+                if rough is not None:
+                    row[SECOND + axis * TILE + k] = velocity[j, 3 + axis]
+        _tile_forces(row, rate, law, virial, rough)
         for k in range(TILE):
             i, j = first[k], second[k]
             for axis in range(3):
@@ -116,7 +174,7 @@ def contact_forces(
                 force[i, axis] += push
                 force[j, axis] -= push
                 force[i, 3 + axis] += turn
-                force[j, 3 + axis] += turn
+                force[j, 3 + axis] += turn if rough is None else row[SECOND + axis * TILE + k]
 
 
 @jit
@@ -169,6 +227,7 @@ def run_steps(
     force: Freedoms,
     mobility: Freedoms,
     law: tuple[float, float, float],
+    rough: Roughness | None,
     damping: float,
     speed_cap: float,
     volume: float,
@@ -196,7 +255,7 @@ def run_steps(
             correction = SERVO_GAIN * error + servo_memory[a]
             rate[a] = driven_rate[a] + min(max(correction, -servo_limit), servo_limit)
             strain[a] += rate[a]
-        contact_forces(tiles, pairs, velocity, rate, law, force, virial)
+        contact_forces(tiles, pairs, velocity, rate, law, force, virial, rough)
         _wall_forces(walls, velocity, rate, law[0], force, virial)
         _accelerate(velocity, travel, force, mobility, damping, speed_cap)
         volume *= 1 + rate[0] + rate[1] + rate[2]

@@ -1,6 +1,6 @@
 """Which grains may touch.
 
-A wide list of neighbours is rebuilt rarely, and holds the contacts' shear forces. Before each
+A wide list of neighbours is rebuilt rarely, and holds what the contacts remember. Before each
 short block of steps, the few pairs that could touch within it are packed into the kernel's tiles.
 """
 
@@ -13,24 +13,32 @@ from umat_surrogate.core.errors import ConvergenceError
 from umat_surrogate.dem.kernel import (
     BRANCH,
     CURVATURE,
+    DEEPEST,
+    MOMENT,
+    PER_RADIUS,
+    RADIUS,
     REACH,
     ROW,
     SHEAR_FORCE,
     TILE,
+    Roughness,
     TilePairs,
     Tiles,
+    asperity_contact,
     jit,
 )
 
 Positions = Float[np.ndarray, "grains 3"]
 Radii = Float[np.ndarray, " grains"]
 Box = Float[np.ndarray, "3 3"]  # its rows are the cell's edges
+# The fields of a tile that a contact keeps between blocks. Smooth spheres use the first three.
+REMEMBERED = (*range(SHEAR_FORCE, REACH, TILE), *range(MOMENT, DEEPEST, TILE), DEEPEST)
 
 
 class Neighbours(NamedTuple):
     pairs: Int[np.ndarray, "pairs 2"]
     images: Float[np.ndarray, "pairs 3"]  # the second grain's periodic image, in edges
-    shear_force: Float[np.ndarray, "pairs 3"]
+    history: Float[np.ndarray, "pairs 7"]  # the shear force, the moment and the deepest overlap
 
 
 class Block(NamedTuple):
@@ -76,28 +84,33 @@ def _search(
 def find_neighbours(
     fractions: Positions, radii: Radii, box: Box, skin: float, old: Neighbours | None
 ) -> Neighbours:
-    """The pairs with a gap under `skin`, with their shear forces from `old`."""
+    """The pairs with a gap under `skin`, with their histories from `old`."""
     widths = 1 / np.linalg.norm(np.linalg.inv(box), axis=0)
     bins = (widths / (2 * radii.max() + skin)).astype(int)
     if bins.min() < 2:
         raise ConvergenceError("The cell is under two grains wide. Use more grains or less strain.")
     pairs, images = _search(fractions, radii, box, bins, skin)
-    shear_force = np.zeros((len(pairs), 3))
+    history = np.zeros((len(pairs), len(REMEMBERED)))
     if old is not None:
-        loaded = old.shear_force.any(axis=1)
+        loaded = old.history.any(axis=1)
         key = np.array([len(radii), 1])
         _, new_rows, old_rows = np.intersect1d(
             pairs @ key, old.pairs[loaded] @ key, assume_unique=True, return_indices=True
         )
-        shear_force[new_rows] = old.shear_force[loaded][old_rows]
-    return Neighbours(pairs, images, shear_force)
+        history[new_rows] = old.history[loaded][old_rows]
+    return Neighbours(pairs, images, history)
 
 
 @jit
 def pack_block(
-    neighbours: Neighbours, fractions: Positions, radii: Radii, box: Box, margin: float
+    neighbours: Neighbours,
+    fractions: Positions,
+    radii: Radii,
+    box: Box,
+    margin: float,
+    rough: Roughness | None = None,
 ) -> Block:
-    pairs, images, shear_force = neighbours
+    pairs, images, history = neighbours
     tiles = np.empty((len(pairs) // TILE + 1, ROW))
     tile_pairs = np.zeros((len(tiles), 2, TILE), np.uint32)
     sources = np.empty(len(pairs), np.int64)
@@ -116,11 +129,20 @@ def pack_block(
         curvature = radii[i] * radii[j] / reach
         for axis, length in enumerate((bx, by, bz)):
             tiles[t, BRANCH + axis * TILE + k] = length
-            tiles[t, SHEAR_FORCE + axis * TILE + k] = shear_force[pair, axis]
+            tiles[t, SHEAR_FORCE + axis * TILE + k] = history[pair, axis]
         tiles[t, REACH + k], tiles[t, CURVATURE + k] = reach, curvature
         tile_pairs[t, 0, k], tile_pairs[t, 1, k], sources[near] = i, j, pair
         near += 1
-        contact_radius = np.sqrt(curvature * max(reach - np.sqrt(squared), 0.0))
+        overlap = max(reach - np.sqrt(squared), 0.0)
+        if rough is None:
+            contact_radius = np.sqrt(curvature * overlap)
+        else:
+            for column in range(3, len(REMEMBERED)):
+                tiles[t, REMEMBERED[column] + k] = history[pair, column]
+            elastic = max(overlap - rough.yielding * max(history[pair, -1], overlap), 0.0)
+            _, contact_radius = asperity_contact(elastic, curvature, rough.asperity_height)
+            tiles[t, RADIUS + k] = contact_radius
+            tiles[t, PER_RADIUS + k], tiles[t, PER_RADIUS + TILE + k] = 1 / radii[i], 1 / radii[j]
         grain_stiffness[i] += contact_radius
         grain_stiffness[j] += contact_radius
         cell_stiffness += contact_radius * squared
@@ -134,15 +156,18 @@ def pack_block(
 
 
 @jit
-def keep_shear_forces(block: Block, neighbours: Neighbours) -> None:
+def keep_history(block: Block, neighbours: Neighbours, rough: Roughness | None) -> None:
     for near, pair in enumerate(block.sources):
-        for axis in range(3):
-            column = SHEAR_FORCE + axis * TILE + near % TILE
-            neighbours.shear_force[pair, axis] = block.tiles[near // TILE, column]
+        for column in range(3 if rough is None else len(REMEMBERED)):
+            field = REMEMBERED[column] + near % TILE
+            neighbours.history[pair, column] = block.tiles[near // TILE, field]
 
 
-def contact_normals(block: Block) -> Float[np.ndarray, "contacts 3"]:
+def contact_normals(block: Block, rough: Roughness | None) -> Float[np.ndarray, "contacts 3"]:
+    """Of the pairs that carry a force."""
     branches = block.tiles[:, BRANCH : BRANCH + 3 * TILE].reshape(-1, 3, TILE).transpose(0, 2, 1)
     lengths = np.linalg.norm(branches, axis=2)
     touching = lengths < block.tiles[:, REACH : REACH + TILE]
+    if rough is not None:
+        touching &= block.tiles[:, RADIUS : RADIUS + TILE] > 0
     return branches[touching] / lengths[touching, None]

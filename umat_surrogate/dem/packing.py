@@ -1,15 +1,16 @@
 """Specimens: a gas of spheres, compacted to a pressure. Friction during that sets the density."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 from scipy.optimize import brentq
 
 from umat_surrogate.core.errors import InputError
-from umat_surrogate.dem.cell import Contact, PeriodicCell
+from umat_surrogate.dem.cell import LOWEST_PRESSURE, PeriodicCell
+from umat_surrogate.dem.contact import Contact
 from umat_surrogate.dem.kernel import jit
 from umat_surrogate.dem.neighbours import Positions, Radii
-from umat_surrogate.mechanics.grading import FractalGrading
 from umat_surrogate.mechanics.loading import Control, Increment, stress_control
 from umat_surrogate.mechanics.tensors import IDENTITY, Voigt, pressure
 
@@ -80,7 +81,8 @@ def compact_gas(
 ) -> None:
     """`squeezed` and `settled` are the stresses held before and after the grains jam."""
     contact = cell.contact
-    cell.contact = contact.model_copy(update={"friction": friction})
+    cell.contact = contact.while_compacting(friction)
+    cell.lowest_pressure = min(LOWEST_PRESSURE, mean_stress)
     target, still = -mean_stress * IDENTITY, np.zeros(6)
     rate = cell.quasi_static_rate(mean_stress)
     # Quickly while it is a gas, then slowly, so that inertia does not decide the density.
@@ -95,20 +97,15 @@ def compact_gas(
     cell.strain = np.zeros(6)
 
 
-def compact_to_void_ratio(
-    grading: FractalGrading,
-    grains: int,
-    mean_stress: float,
-    void_ratio: float,
-    contact: Contact,
-    seed: int,
+def search_void_ratio(
+    make: Callable[[float], PeriodicCell], void_ratio: float, contact: Contact
 ) -> PeriodicCell:
-    """Search for the compaction friction that gives `void_ratio`."""
+    """The packing at `void_ratio`, among those that `make` gives for a compaction friction."""
     cells: dict[float, PeriodicCell] = {}
 
     def miss(friction: float) -> float:
         if friction not in cells:
-            cells[friction] = compact(grading, grains, mean_stress, friction, contact, seed)
+            cells[friction] = make(friction)
         error = cells[friction].void_ratio - void_ratio
         return 0.0 if abs(error) < VOID_RATIO_TOLERANCE else error
 

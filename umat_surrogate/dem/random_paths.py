@@ -36,19 +36,26 @@ class RandomPath(Settings):
 class Wanderer:
     """Chooses each leg when it starts, from the cell's present stress and strain."""
 
+    ELASTIC_STRAIN, LARGEST_STEP, LARGEST_UNDRAINED_STEP = 3e-4, LARGEST_STEP, 1e-3
+
     def __init__(
         self,
-        path: RandomPath,
+        pressures: tuple[float, float],
         rng: np.random.Generator,
         stress: Callable[[], Voigt],
         strain: Callable[[], Voigt],
     ) -> None:
         self.rng, self.stress, self.strain = rng, stress, strain
-        self.lowest, self.highest = path.pressures
+        self.lowest, self.highest = pressures
         self.direction = self._fresh_direction()
 
     def legs(self) -> Legs:
         """Never ends. A soil test is most often one long push, so the first episode often is."""
+        if self.rng.random() < 0.3:
+            yield from self._push()
+        yield from self.episodes()
+
+    def episodes(self) -> Legs:
         episodes = {
             self._wander: 0.3,
             self._push: 0.12,
@@ -58,8 +65,6 @@ class Wanderer:
             self._isotropic: 0.07,
             self._undrained: 0.15,
         }
-        if self.rng.random() < 0.3:
-            yield from self._push()
         while True:
             if self.pressure < self.lowest:
                 yield self._compress(self._log_uniform(2 * self.lowest, 40 * self.lowest))
@@ -71,7 +76,7 @@ class Wanderer:
 
     @property
     def elastic_strain(self) -> float:
-        return 3e-4 * (max(self.pressure, 10) / 100) ** (2 / 3)
+        return self.ELASTIC_STRAIN * (max(self.pressure, 10) / 100) ** (2 / 3)
 
     def _log_uniform(self, low: float, high: float) -> float:
         return float(np.exp(self.rng.uniform(np.log(low), np.log(high))))
@@ -105,14 +110,14 @@ class Wanderer:
     def _straight(self, control: Control, strain: Voigt, final_pressure: float | None) -> Leg:
         length = float(np.linalg.norm(DEVIATOR_BASIS @ strain))
         first = min(self._log_uniform(0.04, 0.2) * self.elastic_strain / length, 0.2)
-        stress, largest = np.zeros(6), LARGEST_STEP / length
+        stress, largest = np.zeros(6), self.LARGEST_STEP / length
         if final_pressure is not None:
             stress = (self.pressure - final_pressure) * IDENTITY
             # Keeps the pressure from changing by more than about a quarter in one record.
             ratio = final_pressure / max(self.pressure, self.lowest)
             largest = min(largest, 0.4 / (max(ratio, 1 / ratio) - 1 + 1e-9))
         if control is STRAIN_CONTROL:
-            largest = min(largest, 1e-3 / length)
+            largest = min(largest, self.LARGEST_UNDRAINED_STEP / length)
         ceiling = Limit(-IDENTITY / 3, 1.1 * self.highest)
         return Leg(control, growing_marks(first, largest, 1.45), strain, stress, ceiling)
 
@@ -162,7 +167,7 @@ class Wanderer:
         across = self.rng.normal(size=5)
         across -= across @ self.direction * self.direction
         along, across = self.direction, across / np.linalg.norm(across)
-        side = self._log_uniform(0.1 * self.elastic_strain, LARGEST_STEP)
+        side = self._log_uniform(0.1 * self.elastic_strain, self.LARGEST_STEP)
         turn = self.rng.uniform(0.15, 0.7)
         control = PRESSURE_CONTROL if self.rng.random() < 0.8 else STRAIN_CONTROL
         for angle in turn * np.arange(self.rng.integers(15, 40)):

@@ -1,4 +1,4 @@
-"""A DEM recipe: which packings to make, and which tests to run on each (docs/dem.md)."""
+"""A DEM recipe: which packings to make, and which tests to run on each (docs/training.md)."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
@@ -11,18 +11,25 @@ from pydantic import Field, PositiveFloat, model_validator
 from umat_surrogate.core.settings import Name, RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.dem.batch import Job, Test
-from umat_surrogate.dem.cell import Contact, PeriodicCell
-from umat_surrogate.dem.packing import compact, compact_to_void_ratio, consolidate
+from umat_surrogate.dem.cell import PeriodicCell
+from umat_surrogate.dem.contact import Contact, ContactChoice
+from umat_surrogate.dem.deposition import Consolidation, Deposit
+from umat_surrogate.dem.ground_paths import GroundPath, GroundWanderer
 from umat_surrogate.dem.random_paths import RandomPath, Wanderer
-from umat_surrogate.mechanics.grading import UNIFORMITY_LIMITS, grading_with_uniformity
+from umat_surrogate.dem.solved_paths import SolvedPath
+from umat_surrogate.mechanics.grading import UNIFORMITY_LIMITS
 from umat_surrogate.mechanics.loading import Increment, increments
 from umat_surrogate.mechanics.programmes import StandardTest
 from umat_surrogate.mechanics.tensors import triaxial_stress
 
-DemTest = Annotated[StandardTest | RandomPath, Field(discriminator="kind")]
+DemTest = Annotated[
+    StandardTest | RandomPath | GroundPath | SolvedPath, Field(discriminator="kind")
+]
 Uniformity = Annotated[float, Field(ge=UNIFORMITY_LIMITS[0], le=UNIFORMITY_LIMITS[1])]
-Pressure = Annotated[float, Field(ge=3, le=20_000)]
+Pressure = Annotated[float, Field(ge=1, le=20_000)]
 Friction = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+DENSITY_KEYS = ("relative_density", "void_ratio", "compaction_friction")
 
 
 class Specimens(Settings):
@@ -32,23 +39,28 @@ class Specimens(Settings):
     count: int = Field(1, ge=1, le=100_000)
     grains: int = Field(2000, ge=200, le=1_000_000)
     uniformity: Uniformity | tuple[Uniformity, Uniformity] = 1.54
-    pressure: Pressure | tuple[Pressure, Pressure] = 100  # kPa, mean stress
+    consolidation: Consolidation = "stress"
+    # In kPa: the mean stress, or the vertical one in one-dimensional consolidation.
+    pressure: Pressure | tuple[Pressure, Pressure] = 100
     stress_ratio: PositiveFloat | tuple[PositiveFloat, PositiveFloat] = 1  # lateral over axial
     compaction_friction: Friction | tuple[Friction, Friction] | None = None
     void_ratio: PositiveFloat | tuple[PositiveFloat, PositiveFloat] | None = None
+    relative_density: Fraction | tuple[Fraction, Fraction] | None = None
     tests: dict[Name, DemTest] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _one_density(self) -> Self:
-        if (self.compaction_friction is None) == (self.void_ratio is None):
-            raise ValueError("give either void_ratio or compaction_friction")
+        if sum(getattr(self, key) is not None for key in DENSITY_KEYS) != 1:
+            raise ValueError(f"give one of {', '.join(DENSITY_KEYS)}")
+        if self.consolidation == "one-dimensional" and self.stress_ratio != 1:
+            raise ValueError("one-dimensional consolidation finds its own stress_ratio")
         return self
 
 
 class Recipe(Settings):
     output: RelativePath
     seed: int = Field(ge=0)
-    contact: Contact = Field(default_factory=Contact)
+    contact: ContactChoice = Field(default_factory=Contact)
     specimens: list[Specimens] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -86,22 +98,26 @@ class Packing:
             # Void ratio grows about as the root of this friction, so that is drawn evenly.
             "compaction_friction": self._draw("compaction_friction", np.sqrt, np.square),
             "void_ratio": self._draw("void_ratio"),
+            "relative_density": self._draw("relative_density"),
         }
 
     def prepare(self) -> PeriodicCell:
         drawn, seed = self.conditions, int(self.rng("grains").integers(2**32))
-        grading = grading_with_uniformity(drawn["uniformity"])
-        make, density = compact, drawn["compaction_friction"]
-        if density is None:
-            make, density = compact_to_void_ratio, drawn["void_ratio"]  # type: ignore[assignment]
-        cell = make(grading, self.group.grains, drawn["pressure"], density, self.contact, seed)
-        if (ratio := drawn["stress_ratio"]) != 1:
-            axial = 3 * drawn["pressure"] / (1 + 2 * ratio)
-            consolidate(cell, triaxial_stress(axial, ratio * axial))
-        return cell
+        ratio = drawn["stress_ratio"]
+        axial = drawn["pressure"] * (3 / (1 + 2 * ratio))
+        deposit = Deposit(
+            self.contact, drawn["uniformity"], self.group.grains, seed,
+            triaxial_stress(axial, ratio * axial), self.group.consolidation,
+        )  # fmt: skip
+        if drawn["relative_density"] is not None:
+            return deposit.with_relative_density(drawn["relative_density"])
+        if drawn["void_ratio"] is not None:
+            return deposit.with_void_ratio(drawn["void_ratio"])
+        return deposit.with_friction(drawn["compaction_friction"])
 
     def job(self) -> Job:
-        specimen = (self.name, self.contact, self.group.grains, self.conditions)
+        group = self.group
+        specimen = (self.name, self.contact, group.grains, group.consolidation, self.conditions)
         tests = [
             Test(f"{self.name}.{k}", repr((specimen, k, test)), partial(self.run, test_name=k))
             for k, test in self.group.tests.items()
@@ -111,23 +127,31 @@ class Packing:
     def run(self, cell: PeriodicCell, test_name: str) -> Sequence:
         """Run one of the group's tests, which uses up `cell`."""
         test = self.group.tests[test_name]
-        loading: Iterable[Increment]
-        if isinstance(test, RandomPath):
-            legs = Wanderer(test, self.rng(test_name), cell.stress.copy, lambda: cell.strain).legs()
-            loading = islice(increments(legs, cell.stress.copy), test.records)
-        else:
-            loading = increments(test.legs(cell.stress.copy()), cell.stress.copy)
         about = {
             "group": self.group.name,
             "test": test_name,
-            "programme": test.model_dump(mode="json"),
-            "contact": self.contact.model_dump(),
+            "programme": test.model_dump(mode="json", exclude={"file"}),
+            "contact": self.contact.recorded(),
+            "consolidation": self.group.consolidation,
             "grains": self.group.grains,
             "conditions": self.conditions,
         }
-        columns = follow(cell, loading)
+        columns = follow(cell, _loading(test, cell, self.rng(test_name)))
         name, uniformity = f"{self.name}.{test_name}", self.conditions["uniformity"]
         return Sequence(name, self.name, **columns, uniformity=uniformity, about=about)
+
+
+def _loading(test: DemTest, cell: PeriodicCell, rng: np.random.Generator) -> Iterable[Increment]:
+    stress, strain = cell.stress.copy, lambda: cell.strain
+    if isinstance(test, RandomPath):
+        legs = Wanderer(test.pressures, rng, stress, strain).legs()
+    elif isinstance(test, GroundPath):
+        legs = GroundWanderer(test.pressures, rng, stress, strain).opened(test.openings)
+    elif isinstance(test, SolvedPath):
+        return islice(test.loading(stress(), rng), test.records)
+    else:
+        return increments(test.legs(stress()), stress)
+    return islice(increments(legs, stress), test.records)
 
 
 def follow(

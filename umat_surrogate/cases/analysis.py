@@ -112,7 +112,9 @@ class Analysis:
                 "needs level ground and layers with supported sides. Use 'gravity' otherwise."
             )
 
-    def identity(self) -> dict[str, str]:
+    def identity(self, version: int | None = None) -> dict[str, str]:
+        """What must not change before resuming. Version 1 knew models by their first format."""
+
         def digest(text: str) -> str:
             return hashlib.sha256(text.encode()).hexdigest()
 
@@ -128,10 +130,11 @@ class Analysis:
         )
         for site in self.sites:
             mixed = mixed * 31 + (site.soils + 1).astype(np.uint64)
+        models = [(version == 1 and m.former_identity) or m.identity for m in self.ground.materials]
         laws = {name: {"law"} for name in self.case.materials}
         unimportant = {"mesh": True, "solver": True, "output": True, "materials": laws}
         return {
             "case": digest(self.case.model_dump_json(exclude=unimportant)),  # type: ignore[arg-type]
             "mesh": digest(str(self.domain.comm.allreduce(int(mixed.sum())) % 2**64)),
-            "model": digest(repr([material.identity for material in self.ground.materials])),
+            "model": digest(repr(models)),
         }

@@ -8,7 +8,7 @@ import ufl
 from jaxtyping import Bool, Float
 
 from umat_surrogate.cases.nodes import Nodes
-from umat_surrogate.cases.schema import Case, Soil
+from umat_surrogate.cases.schema import Case, Rows, Soil
 from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
@@ -22,17 +22,23 @@ PerPoint = Float[np.ndarray, " points"]
 CellMask = Bool[np.ndarray, " cells"]
 
 
-def starting_void_ratio(soil: Soil, x: Float[np.ndarray, "points dim"]) -> Any:
-    if not isinstance(soil.void_ratio, list):
-        return soil.void_ratio
-    if {len(row) for row in soil.void_ratio} not in ({2}, {x.shape[1] + 1}):
-        raise InputError("each row of void_ratio is a height and e, or a point and e.")
-    rows = np.array(sorted(soil.void_ratio))
+def _at_points(key: str, given: float | Rows | None, x: Float[np.ndarray, "points dim"]) -> Any:
+    if not isinstance(given, list):
+        return given
+    if {len(row) for row in given} not in ({2}, {x.shape[1] + 1}):
+        raise InputError(f"each row of {key} is a height and a value, or a point and a value.")
+    rows = np.array(sorted(given))
     if rows.shape[1] == 2:
         return np.interp(x[:, -1], rows[:, 0], rows[:, 1])
     from scipy.spatial import KDTree
 
     return rows[KDTree(rows[:, :-1]).query(x)[1], -1]
+
+
+def specimens(soil: Soil, x: Float[np.ndarray, "points dim"]) -> dict[str, Any]:
+    """The density and grading at each point, as a material's `initial_state` takes them."""
+    keys = ("void_ratio", "uniformity", "relative_density")
+    return {key: _at_points(key, getattr(soil, key), x) for key in keys}
 
 
 class Ground:
@@ -79,6 +85,19 @@ class Ground:
             stress += weight / (volume or 1) * (top - np.clip(heights, bottom, top))
         return stress
 
+    def _at_rest(
+        self, soil: Soil, material: Material, given: dict[str, Any], vertical: PerPoint
+    ) -> Float[np.ndarray, "points 6"]:
+        k0: Any = soil.k0
+        if k0 is None:
+            k0 = material.at_rest_ratio(**given) if vertical.any() else 0.0
+        if k0 is None:
+            raise InputError("needs k0, to start from its weight.")
+        stress = np.zeros((len(vertical), 6))
+        stress[:, :3] = -(k0 * vertical)[:, None]
+        stress[:, self.case.dim - 1] = -vertical
+        return stress
+
     def starting_states(
         self, site: Site, before: CellMask, stress: Float[np.ndarray, "points 6"]
     ) -> list[tuple[Material, State, np.ndarray]]:
@@ -91,7 +110,8 @@ class Ground:
         vertical = self._overburden(site, fill)
         if is_start:
             vertical = (vertical + site.pressures.get("top", 0)) * start.overconsolidation
-        weightless = is_start and start.method == "gravity"
+        if is_start and start.method == "gravity":
+            vertical = np.zeros_like(vertical)
         states = []
         for index, (name, soil) in enumerate(self.case.materials.items()):
             cells = site.placed & (site.soils == index)
@@ -100,16 +120,11 @@ class Ground:
             rows = self.points.points_of(np.flatnonzero(cells))
             is_fill = np.repeat(fill, self.points.per_cell)[rows]
             with failing_together(self.unknowns.comm):
-                if soil.k0 is None and not weightless and vertical[rows][is_fill].any():
-                    raise InputError(f"materials.{name}: needs k0, to start from its weight.")
-                ratios = np.array([soil.k0 or 0] * 3 + [0] * 3, dtype=float)
-                ratios[self.case.dim - 1] = 1
-                own = -np.outer(vertical[rows] * (not weightless), ratios)
                 try:
-                    state = self.materials[index].initial_state(
-                        np.where(is_fill[:, None], own, stress[rows]),
-                        starting_void_ratio(soil, self.points.x[rows]),
-                        soil.uniformity,
+                    material, given = self.materials[index], specimens(soil, self.points.x[rows])
+                    own = self._at_rest(soil, material, given, vertical[rows] * is_fill)
+                    state = material.initial_state(
+                        np.where(is_fill[:, None], own, stress[rows]), **given
                     )
                 except InputError as error:
                     raise InputError(f"materials.{name}: {error}") from None

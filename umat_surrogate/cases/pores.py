@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from umat_surrogate.cases.ground import CellMask, Ground, starting_void_ratio
+from umat_surrogate.cases.ground import CellMask, Ground, specimens
 from umat_surrogate.cases.schema import Soil
 from umat_surrogate.cases.site import Site
 from umat_surrogate.core.errors import InputError
@@ -12,10 +12,20 @@ from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem.terms.soil import Soil as SoilTerm
 from umat_surrogate.fem.terms.water import WATER_WEIGHT, Drainage, PerCell
 from umat_surrogate.fem.unknowns import Unknowns
+from umat_surrogate.materials.material import Material
+from umat_surrogate.mechanics.tensors import IDENTITY
 
 
 def _kozeny_carman(void_ratio: np.ndarray) -> np.ndarray:
     return void_ratio**3 / (1 + void_ratio)
+
+
+def _starting_void_ratio(soil: Soil, material: Material, x: np.ndarray) -> np.ndarray:
+    given = specimens(soil, x)
+    if soil.void_ratio is not None:
+        return np.broadcast_to(given["void_ratio"], len(x))
+    state = material.initial_state(np.tile(-100 * IDENTITY, (len(x), 1)), **given)
+    return material.fields(state)["void_ratio"]
 
 
 def _starting_permeability(soil: Soil, void_ratio: np.ndarray) -> np.ndarray:
@@ -51,10 +61,10 @@ class Pores:
             for index, (name, soil) in enumerate(soils.items()):
                 if not soil.permeability:
                     continue
-                if soil.void_ratio is None:
+                if soil.void_ratio is None and soil.relative_density is None:
                     raise InputError(f"materials.{name}: with pore water it needs a void_ratio.")
-                e = np.broadcast_to(starting_void_ratio(soil, self.points.x), self.points.count)
                 try:
+                    e = _starting_void_ratio(soil, ground.materials[index], self.points.x)
                     self._factors[index] = _starting_permeability(soil, e) / _kozeny_carman(e)
                 except InputError as error:
                     raise InputError(f"materials.{name}.permeability: {error}") from None

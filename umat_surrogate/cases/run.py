@@ -32,10 +32,10 @@ class Run:
     def __init__(self, case: Case, path: Path, comm: Any, report: Report) -> None:
         self.case, self.report = case, report
         self.analysis = analysis = Analysis(case, comm)
-        self.system, self.sites, identity = analysis.system, analysis.sites, analysis.identity()
-        self.folder = Folder(path, comm, identity)
+        self.system, self.sites = analysis.system, analysis.sites
+        self.folder = Folder(path, comm, analysis.identity())
         self.recorder = Recorder(analysis, self.folder)
-        self.checkpoint = Checkpoint(path / "checkpoint", comm, identity)
+        self.checkpoint = Checkpoint(path / "checkpoint", comm, analysis.identity)
         self.stage, self.steps_done, self.collapsed = 0, 0, False
         self._saved_at = time.monotonic()
 

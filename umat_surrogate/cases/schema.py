@@ -1,7 +1,7 @@
 """The case file (docs/cases.md). Lengths are in m, forces in kN and stresses in kPa."""
 
 from collections.abc import Collection, Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -12,7 +12,14 @@ from umat_surrogate.materials.choice import LawChoice
 from umat_surrogate.solvers.settings import SolverSettings
 
 Point = Annotated[list[float], Field(min_length=2, max_length=3)]
+# Rows of [height, value]; or rows of [x, y, (z), value], of which the nearest counts.
+Rows = Annotated[list[list[float]], Field(min_length=1)]
 OWN_COLUMNS = ("step", "stage", "progress", "time", "unbalance", "method", "iterations")
+
+
+def _added(default: Any = None, **limits: Any) -> Any:
+    """A key that release 0.1.0 lacks. Unused, it leaves the identity of a checkpoint as it was."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class SieveCurve(Settings):
@@ -25,8 +32,8 @@ class Soil(Settings):
     law: LawChoice
     unit_weight: NonNegativeFloat  # kN/m³
     saturated_unit_weight: NonNegativeFloat | None = None
-    # A number; rows of [height, e]; or rows of [x, y, (z), e], of which the nearest counts.
-    void_ratio: PositiveFloat | Annotated[list[list[float]], Field(min_length=1)] | None = None
+    void_ratio: PositiveFloat | Rows | None = None
+    relative_density: float | Rows | None = _added()  # a fraction
     uniformity: PositiveFloat | None = None
     k0: NonNegativeFloat | None = None
     permeability: NonNegativeFloat | SieveCurve | None = None  # m/s at the start; 0 for a solid

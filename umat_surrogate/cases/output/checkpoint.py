@@ -7,6 +7,7 @@ last, so a kill at any moment leaves a whole checkpoint.
 import json
 import re
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,9 +38,10 @@ def _fill(table: Table, group: Any) -> None:
 
 
 class Checkpoint:
-    def __init__(self, folder: Path, comm: Any, identity: dict[str, str]) -> None:
-        """`identity` has a digest for each thing that must not change before resuming."""
-        self.folder, self.comm, self.identity = folder, comm, identity
+    def __init__(self, folder: Path, comm: Any, identity: Callable[[int], dict[str, str]]) -> None:
+        """For a format version, `identity` gives a digest of each thing that must not change."""
+        self.folder, self.comm = folder, comm
+        self._identities = {version: identity(version) for version in range(1, INDEX.version + 1)}
         self.index = folder / "index.h5"
 
     def exists(self) -> bool:
@@ -57,7 +59,11 @@ class Checkpoint:
                     file.create_dataset(f"{group}/{name}", data=values, fletcher32=values.size > 0)
         with failing_together(self.comm):
             if self.comm.rank == 0:
-                contents = {"identity": self.identity, "pieces": pieces, "summary": summary}
+                contents = {
+                    "identity": self._identities[INDEX.version],
+                    "pieces": pieces,
+                    "summary": summary,
+                }
                 with INDEX.writing(self.index) as file:
                     file.attrs["contents"] = np.bytes_(json.dumps(contents))
                 self._delete_all_but(self.index.name, *pieces)
@@ -67,7 +73,7 @@ class Checkpoint:
         with failing_together(self.comm):
             with INDEX.reading(self.index) as file:
                 version, contents = file.attrs["format_version"], json.loads(file.attrs["contents"])
-            for what, digest in self.identity.items():
+            for what, digest in self._identities[version].items():
                 if contents["identity"][what] != digest:
                     raise InputError(
                         f"{self.folder} holds an unfinished run with another {what}. Write to "

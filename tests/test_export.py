@@ -20,7 +20,7 @@ SWAPPED = [0, 1, 2, 3, 5, 4]
 def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     printed = cli("export", "sand-gru", "--units", "kPa", "--out", folder)
-    assert "UNSYMM" in printed and "*DEPVAR\n39" in printed
+    assert "UNSYMM" in printed and "*DEPVAR\n48" in printed
     return folder
 
 
@@ -125,9 +125,9 @@ def test_a_bad_increment_asks_for_a_cutback(exported):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"state": np.zeros(10)}, "needs 39"),
+        ({"state": np.zeros(10)}, "needs 48"),
         ({"stress": [-100, -100, 0], "ndi": 2}, "plane stress"),
-        ({"properties": (0.95,)}, "void ratio is far outside"),
+        ({"properties": (0.95,)}, "void ratio is beyond what"),
         ({"properties": ()}, "first property"),
         ({"stress": -ISOTROPIC[0]}, "is tensile"),
         ({"stress": 1000 * ISOTROPIC[0]}, "stress is far outside"),
@@ -144,15 +144,15 @@ def test_vumat_has_its_own_order_and_an_elastic_data_check(sand, exported):
     start = sand.initial_state(stress, 0.58)
 
     def vumat(time, stress, state, strain):
-        old, new, new_state = stress[:, SWAPPED].T.copy(), np.zeros((6, 200)), np.zeros((40, 200))
+        old, new, new_state = stress[:, SWAPPED].T.copy(), np.zeros((6, 200)), np.zeros((50, 200))
         tensorial = (strain * TENSOR_STRAIN)[:, SWAPPED].T.copy()
         call(
-            exported / "sand.so", "vumat_", 200, 3, 3, 40, 0, 1, 0, time, time, *[None] * 4, 0.58,
+            exported / "sand.so", "vumat_", 200, 3, 3, 50, 0, 1, 0, time, time, *[None] * 4, 0.58,
             None, tensorial, *[None] * 5, old, state, *[None] * 6, new, new_state, None, None,
         )  # fmt: skip
         return new.T[:, SWAPPED], new_state
 
-    checked, state = vumat(0.0, stress, np.zeros((40, 200)), path[0])
+    checked, state = vumat(0.0, stress, np.zeros((50, 200)), path[0])
     elastic = np.einsum("nij,nj->ni", sand.elastic_stiffness(start), path[0])
     np.testing.assert_allclose(checked, stress + elastic, atol=1e-9)
     for strain in path:
@@ -162,13 +162,13 @@ def test_vumat_has_its_own_order_and_an_elastic_data_check(sand, exported):
 
 def test_plaxis_tasks_keep_the_state_and_build_pore_pressure(sand, exported):
     strain = np.array([1e-5, 1e-5, -1e-4, 1e-5, 3e-5, -6e-5])
-    stress, state, water = ISOTROPIC[0].copy(), np.zeros(39), np.array(0.0)
+    stress, state, water = ISOTROPIC[0].copy(), np.zeros(48), np.array(0.0)
     matrix, bulk, abort = np.zeros((6, 6)), np.array(0.0), np.array(0, np.int32)
     for task in (1, 2, 1, 2, 6):
         call(
             exported / "sand.so", "user_mod", task, 1, 1, 1, 1, 1, 1, *[0.0] * 5,
             np.r_[0.58, np.zeros(49)], stress.copy(), water.copy(), state.copy(),
-            strain[SWAPPED], matrix, bulk, stress, water, state, 0, 39, 0, 0, 0, 0, 0, 0, abort,
+            strain[SWAPPED], matrix, bulk, stress, water, state, 0, 48, 0, 0, 0, 0, 0, 0, abort,
         )  # fmt: skip
     wanted, last = run_path(sand, sand.initial_state(ISOTROPIC, 0.58), np.tile(strain, (2, 1, 1)))
     np.testing.assert_allclose(stress[SWAPPED], wanted[-1, 0], atol=1e-9)
@@ -199,7 +199,7 @@ def test_kratos_matches_our_results_through_both_forms(for_kratos):
 def test_a_foreign_umat_is_a_material_in_any_unit_and_order(sand, tmp_path):
     cli("export", "sand-gru", "--units", "mpa", "--host", "kratos", "--portable", "--out", tmp_path)
     law = {"library": str(tmp_path / "sand.so"), "units": "MPa", "host": "kratos"}
-    law |= {"kind": "umat", "properties": [0.58], "state_variables": 39}
+    law |= {"kind": "umat", "properties": [0.58], "state_variables": 48}
     rng, foreign = np.random.default_rng(2), Umat(**law).material()
     (stress, _), (strain,) = specimens(sand, rng), random_path(rng, 1)
     ours = sand.update(sand.initial_state(stress, 0.58), strain)

@@ -17,11 +17,7 @@ def model(request):
 
 @pytest.mark.parametrize("law", LAWS, ids=lambda law: law.measure.__name__)
 def test_laws_of_mechanics(model, law):
-    found = law.measure(model, np.random.default_rng(0))
-    if (model.name, law.measure.__name__) == ("karlsruhe-sand", "work"):
-        assert found == pytest.approx(0.01005, abs=1e-5)  # a miss, which the docs report
-    else:
-        assert found <= law.limit
+    assert law.measure(model, np.random.default_rng(0)) <= law.limit
 
 
 def test_generated_c_equals_jax(model):
@@ -35,15 +31,14 @@ def test_generated_c_equals_jax(model):
         states = [c.state, jax.state]
 
 
-def test_zero_strain_has_an_elastic_tangent_near_that_of_tiny_strains(model):
-    state = model.initial_state(ISOTROPIC, model.model.middling_void_ratio())
+def test_zero_strain_has_an_elastic_tangent_a_little_stiffer_than_tiny_strains(model):
+    state = model.initial_state(ISOTROPIC, relative_density=0.6)
     tangent = model.update(state, np.zeros((1, 6))).tangent[0]
+    np.testing.assert_array_equal(tangent, model.elastic_stiffness(state)[0])
     np.testing.assert_allclose(tangent, tangent.T, atol=1e-9)
-    assert np.linalg.eigvalsh(tangent).min() > 0
-    sheared = model.update(state, [[0, 0, 0, 1e-9, 0, 0]]).stress[0, 3] / 1e-9
-    swollen = model.update(state, [1e-9 * IDENTITY]).stress - ISOTROPIC
-    assert sheared == pytest.approx(tangent[3, 3], rel=0.1)
-    assert swollen[0, 0] / 1e-9 == pytest.approx(tangent[0, :3].sum(), rel=0.01)
+    core = model.update(state, np.full((1, 6), 1e-9)).tangent[0]
+    ratios = np.linalg.eigvals(np.linalg.solve(core, tangent)).real
+    assert ratios.min() > 1 and ratios.max() < 1.6
 
 
 def test_the_first_tiny_increment_does_not_jump(model):
@@ -91,7 +86,7 @@ def test_range_is_zero_inside_and_the_law_stays_frictional_outside(dem_sand):
         (1000 * ISOTROPIC, {}, "far outside the range"),
         (ISOTROPIC[0], {}, r"shape \(n, 6\)"),
         (ISOTROPIC * np.nan, {}, "NaN"),
-        (ISOTROPIC, {"void_ratio": 0.9}, r"void ratio 0.9 .* 0\.\d\d to 0\.6\d"),
+        (ISOTROPIC, {"void_ratio": 0.9}, r"void ratio 0.9 .* 0\.\d\d to 0\.66"),
         (ISOTROPIC, {"void_ratio": [0.6, 0.6]}, "shape"),
         (ISOTROPIC, {"void_ratio": None}, "needs a void_ratio"),
         (ISOTROPIC, {"uniformity": 6}, r"Cu = 6.* 1\.\d+ to 2\.\d+"),

@@ -71,7 +71,7 @@ def test_verify_writes_one_page_in_which_names_stay_text(tmp_path):
     model = shutil.copy(SHIPPED / "sand-gru.h5", tmp_path / "<b>mine.h5")
     tests = read_sequences(DATA / "development.h5")[:24] + read_sequences(DATA / "random-1.h5")[:1]
     write_sequences(tmp_path / "a.h5", tests)
-    assert "6 of 6 laws hold" in cli(
+    assert "8 of 8 laws hold" in cli(
         "verify", model, "--data", tmp_path / "a.h5", "--out", tmp_path
     )
     page = (tmp_path / "verify-<b>mine.html").read_text("utf-8")

@@ -21,7 +21,7 @@ from umat_surrogate.cells.memory import (
     elastic_volume_at,
     inner,
     square,
-    stiffness_level,
+    touching,
 )
 from umat_surrogate.cells.strength import own_ratio
 from umat_surrogate.mechanics.scales import Scales
@@ -29,11 +29,6 @@ from umat_surrogate.mechanics.scales import Scales
 UNITS = TENSORS + SCALARS
 RATES = UNITS + 1  # the last one wears away the preload
 CANDIDATE_OUTPUTS = 2 * TENSORS + 2 + SCALARS + 1
-# Per unit of strain clock: the four tensors, the six scalars and the preload.
-BASE_RATES = np.array([1.0, 0.04, 0.4, 0.15, 1.0, 0.3, 0.1, 0.2, 0.04, 0.01, 0.05])[:, None]
-# Contact forces change over an elastic strain ξ(p). Grains rearrange over a strain that does not
-# depend on pressure. Each rate is tied to one of these two clocks.
-ELASTIC_CLOCK = np.array([1.0, 0, 1, 0, 1, 1, 1, 0, 0, 0, 0])[:, None]
 
 
 class Candidate(NamedTuple):
@@ -89,23 +84,24 @@ class Cell(nnx.Module):
             zero,
             grading,
         )
-        anisotropy = jnp.stack([3 * inner(ratio, ratio), 6 * inner(square(ratio), ratio)])
+        equations, invariants = self.scales.equations, (ratio, square(ratio))
+        gains = zip(equations.start_gains, invariants, strict=True)
+        anisotropy = jnp.stack([gain * inner(power, ratio) for gain, power in gains])
         hidden = squash(self.start_layer(conditions(blank, self.scales), anisotropy))
         shares, scalars = jnp.split(squash(self.start_head(hidden)), [TENSORS - 1])
-        tensors = jnp.concatenate([ratio[None], 2 * shares[:, None] * ratio])
+        tensors = jnp.concatenate([ratio[None], equations.start_share * shares[:, None] * ratio])
         return blank._replace(tensors=tensors, scalars=scalars)
 
     def pressure_response(self, state: Features, memory: Memory) -> PressureResponse:
         compliance, ratio_decay, tensor_decay, scalars = jnp.split(
             self.pressure_head(state), [2, 4, 3 + TENSORS]
         )
-        # In an open gap the compliance is fixed, so that the gap closes where it opened.
-        level = stiffness_level(memory.elastic_volume, self.scales)
-        touching = 1 - self.scales.floor_overlap / level
+        scales, equations = self.scales, self.scales.equations
+        compliance = touching(memory.elastic_volume, scales) * compliance
         return PressureResponse(
-            compliance=self.scales.compliance * factor(touching * compliance, 3.0),
+            compliance=scales.compliance * factor(compliance, equations.compliance_range),
             ratio_decay=sigmoid(ratio_decay),
-            tensor_decay=sigmoid(tensor_decay - 1),
+            tensor_decay=sigmoid(tensor_decay - equations.gate_bias),
             scalars=squash(scalars).reshape(2, SCALARS, -1),
         )
 
@@ -116,12 +112,14 @@ class Cell(nnx.Module):
         a, b, (c, d), scalars, (dilatancy,) = jnp.split(
             squash(self.candidate_head(hidden)), np.cumsum([TENSORS, TENSORS, 2, SCALARS])
         )
-        ratio, fabric = tensors[0], tensors[1]
-        ratio_pull = 0.8 * b[0] * ratio + 0.3 * c * square(direction) + 0.4 * d * fabric
-        pull = jnp.concatenate([ratio_pull[None], 0.5 * b[1:, None] * ratio])
-        # a > 0, so the stress always resists the strain.
-        return Candidate(0.75 + 0.72 * a, pull, scalars), self.scales.dilatancy * dilatancy
+        ratio, fabric, equations = tensors[0], tensors[1], self.scales.equations
+        by_ratio, by_square, by_fabric = equations.ratio_pulls
+        on_ratio = by_ratio * b[0] * ratio + by_square * c * square(direction)
+        on_ratio += by_fabric * d * fabric
+        pull = jnp.concatenate([on_ratio[None], equations.tensor_pull * b[1:, None] * ratio])
+        middle, swing = equations.along  # a > 0, so the stress always resists the strain
+        return Candidate(middle + swing * a, pull, scalars), self.scales.dilatancy * dilatancy
 
-
-def rates(outputs: Features) -> Float[Array, "rates batch"]:
-    return factor(outputs, 15.0) * BASE_RATES
+    def rates(self, outputs: Features) -> Float[Array, "rates batch"]:
+        equations = self.scales.equations
+        return factor(outputs, equations.rate_range) * np.array(equations.base_rates)[:, None]

@@ -6,14 +6,13 @@ Shear and pressure act together within the step, so gates taken at its middle gi
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
-from umat_surrogate.cells.cell import ELASTIC_CLOCK, UNITS, Gates
+from umat_surrogate.cells.cell import UNITS, Gates
 from umat_surrogate.cells.layers import gate_per_time
-from umat_surrogate.cells.memory import TENSORS, Deviator, Memory, Scalar, inner, stiffness_level
+from umat_surrogate.cells.memory import TENSORS, Deviator, Memory, Scalar, bounded, stiffness_level
 from umat_surrogate.mechanics.scales import Scales
-
-SCALAR_PRESSURE_RATE = 0.4  # per unit of |Δln p|
 
 
 class Shear(NamedTuple):
@@ -47,14 +46,16 @@ def advance(memory: Memory, gates: Gates, shear: Shear, change: Scalar, scales: 
     log_pressure = 1.5 * (after - before) / level  # λ = Δln p
     swing = jnp.where(loading, log_pressure, -log_pressure)
 
-    elastic_clock = ELASTIC_CLOCK / (level * scales.elastic_strain)
-    per_strain = gates.rates * (elastic_clock + (1 - ELASTIC_CLOCK) / scales.rearrangement_strain)
+    equations = scales.equations
+    is_elastic = np.array(equations.elastic_clock)[:, None]
+    elastic_clock = is_elastic / (level * scales.elastic_strain)
+    per_strain = gates.rates * (elastic_clock + (1 - is_elastic) / scales.rearrangement_strain)
     shear_time = per_strain * shear.length  # α·x
     pressure_time = jnp.concatenate(
         [
             (_one_way(loading, response.ratio_decay) * log_pressure)[None],
             response.tensor_decay * swing,
-            jnp.broadcast_to(SCALAR_PRESSURE_RATE * swing, memory.scalars.shape),
+            jnp.broadcast_to(equations.scalar_pressure_rate * swing, memory.scalars.shape),
             jnp.zeros_like(swing)[None],
         ]
     )
@@ -77,11 +78,8 @@ def advance(memory: Memory, gates: Gates, shear: Shear, change: Scalar, scales: 
     )
     preload = jnp.maximum(keep[UNITS] * memory.preload - gate[UNITS] * log_pressure, 0.0)
 
-    # A projection, so that applying it twice changes nothing.
-    ratio, bound = tensors[0], scales.strength_bound
-    ratio = ratio * (bound / jnp.sqrt(jnp.maximum(inner(ratio, ratio), bound**2)))
     return Memory(
-        tensors=jnp.concatenate([ratio[None], tensors[1:]]),
+        tensors=jnp.concatenate([bounded(tensors[0], scales)[None], tensors[1:]]),
         scalars=scalars,
         elastic_volume=memory.elastic_volume + change,
         log_volume=memory.log_volume - compaction,

@@ -2,7 +2,7 @@
 
 from flax import nnx
 
-from umat_surrogate.cells.cell import RATES, UNITS, Cell, Gates, rates
+from umat_surrogate.cells.cell import RATES, UNITS, Cell, Gates
 from umat_surrogate.cells.layers import Dense, sigmoid, squash
 from umat_surrogate.cells.memory import (
     DIRECTION_INVARIANTS,
@@ -36,13 +36,13 @@ class GRU(Cell):
     def __call__(self, memory: Memory, direction: Deviator) -> Gates:
         tensors, scalars = memory.tensors, memory.scalars
         ambient = conditions(memory, self.scales)
-        state = squash(self.state_layer(state_invariants(tensors, scalars, ambient)))
-        alignment = direction_invariants(tensors, direction)
+        state = squash(self.state_layer(state_invariants(tensors, scalars, ambient, self.scales)))
+        alignment = direction_invariants(tensors, direction, self.scales)
         loading = squash(self.direction_layer(state, alignment))
 
         gates = self.gate_head(loading)
         reset = sigmoid(gates[:UNITS])
-        update_rates = rates(gates[UNITS:])
+        update_rates = self.rates(gates[UNITS:])
 
         recalled = reset[:TENSORS] * alignment[:TENSORS], reset[TENSORS:] * scalars
         hidden = squash(self.candidate_layer(loading, *recalled))

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from flax import nnx
 
-from umat_surrogate.cells.cell import RATES, UNITS, Candidate, Cell, Gates, rates
+from umat_surrogate.cells.cell import RATES, UNITS, Candidate, Cell, Gates
 from umat_surrogate.cells.layers import Dense, sigmoid, squash
 from umat_surrogate.cells.memory import (
     DIRECTION_INVARIANTS,
@@ -38,20 +38,22 @@ class LSTM(Cell):
         self.gate_head = Dense(width, UNITS + RATES, rngs, gain=0.1)
 
     def __call__(self, memory: Memory, direction: Deviator) -> Gates:
-        ambient = conditions(memory, self.scales)
-        stored = state_invariants(memory.tensors, memory.scalars, ambient)
-        output = sigmoid(1 + self.output_gate(stored))
+        scales, bias = self.scales, self.scales.equations.gate_bias
+        ambient = conditions(memory, scales)
+        stored = state_invariants(memory.tensors, memory.scalars, ambient, scales)
+        output = sigmoid(bias + self.output_gate(stored))
         shown = output[: TENSORS - 1, None] * memory.tensors[1:]
         tensors = jnp.concatenate([memory.tensors[:1], shown])
         scalars = output[TENSORS - 1 :] * memory.scalars
 
-        state = squash(self.state_layer(state_invariants(tensors, scalars, ambient)))
-        loading = squash(self.direction_layer(state, direction_invariants(tensors, direction)))
+        state = squash(self.state_layer(state_invariants(tensors, scalars, ambient, scales)))
+        alignment = direction_invariants(tensors, direction, scales)
+        loading = squash(self.direction_layer(state, alignment))
         hidden = squash(self.hidden_layer(loading))
 
         gates = self.gate_head(hidden)
-        admit = sigmoid(1 + gates[:UNITS])
-        forget_rates = rates(gates[UNITS:])
+        admit = sigmoid(bias + gates[:UNITS])
+        forget_rates = self.rates(gates[UNITS:])
 
         candidate, dilatancy = self.candidate(hidden, tensors, direction)
         admitted = Candidate(

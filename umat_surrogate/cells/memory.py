@@ -31,7 +31,7 @@ class Memory(NamedTuple):
 
 
 def _gap_width(scales: Scales) -> float:
-    return 0.65 * scales.floor_overlap
+    return scales.equations.gap_width * scales.floor_overlap
 
 
 def overlap(elastic_volume: Scalar, scales: Scales) -> Scalar:
@@ -58,6 +58,11 @@ def stiffness_level(elastic_volume: Scalar, scales: Scales) -> Scalar:
     return overlap(elastic_volume, scales) + scales.floor_overlap
 
 
+def touching(elastic_volume: Scalar, scales: Scales) -> Scalar:
+    """0 in an open gap, where the compliance is fixed so that the gap closes where it opened."""
+    return 1 - scales.floor_overlap / stiffness_level(elastic_volume, scales)
+
+
 def looseness(log_volume: Scalar, grading: Scalar, scales: Scales) -> Scalar:
     """About −1 for the densest packing of a grading, and 1 for the loosest."""
     return (log_volume - scales.middling_log_volume(grading)) / scales.log_volume_spread
@@ -68,18 +73,26 @@ def conditions(memory: Memory, scales: Scales) -> Features:
     level = jnp.sqrt(jnp.sqrt(stiffness_level(memory.elastic_volume, scales)))
     # The skeleton's own volume: with the elastic squeeze let out, or an open gap closed.
     skeleton = memory.log_volume + scales.compliance * memory.elastic_volume
+    equations = scales.equations
+    (gain, highest, middle), bound = equations.pressure_input, equations.looseness_bound
     return jnp.stack(
         [
-            2.5 * (jnp.minimum(level, 2.2) - 1.1),
-            jnp.clip(looseness(skeleton, memory.grading, scales), -2.5, 2.5),
+            gain * (jnp.minimum(level, highest) - middle),
+            jnp.clip(looseness(skeleton, memory.grading, scales), -bound, bound),
             squash(memory.preload),
-            2.5 * memory.grading,
+            equations.grading_gain * memory.grading,
         ]
     )
 
 
 def inner(a: Float[Array, "*tensors 5 batch"], b: Deviator) -> Float[Array, "*tensors batch"]:
     return (a * b).sum(axis=-2)
+
+
+def bounded(ratio: Deviator, scales: Scales) -> Deviator:
+    """A projection onto the strength bound, so that applying it twice changes nothing."""
+    bound = scales.strength_bound
+    return ratio * (bound / jnp.sqrt(jnp.maximum(inner(ratio, ratio), bound**2)))
 
 
 def square(tensor: Deviator) -> Deviator:
@@ -98,15 +111,16 @@ def square(tensor: Deviator) -> Deviator:
 
 
 def state_invariants(
-    tensors: Deviators, scalars: Float[Array, "scalars batch"], ambient: Features
+    tensors: Deviators, scalars: Float[Array, "scalars batch"], ambient: Features, scales: Scales
 ) -> Features:
     pairs = combinations_with_replacement(range(TENSORS), 2)
     products = jnp.stack([inner(tensors[i], tensors[j]) for i, j in pairs])
     lode = inner(tensors[:2], square(tensors[0]))  # tr r³ and tr r²F
-    return jnp.concatenate([2 * products, 6 * lode, scalars, ambient])
+    quadratic, cubic = scales.equations.state_gains
+    return jnp.concatenate([quadratic * products, cubic * lode, scalars, ambient])
 
 
-def direction_invariants(tensors: Deviators, direction: Deviator) -> Features:
+def direction_invariants(tensors: Deviators, direction: Deviator, scales: Scales) -> Features:
     """n:A for each tensor, then tr n³, tr n²r and tr r²n."""
     ratio, direction_squared = tensors[0], square(direction)
     cubic = [
@@ -114,7 +128,8 @@ def direction_invariants(tensors: Deviators, direction: Deviator) -> Features:
         inner(direction_squared, ratio),
         inner(square(ratio), direction),
     ]
-    return jnp.concatenate([2 * inner(tensors, direction), 3 * jnp.stack(cubic)])
+    gain, cubic_gain = scales.equations.direction_gains
+    return jnp.concatenate([gain * inner(tensors, direction), cubic_gain * jnp.stack(cubic)])
 
 
 def range_coordinates(memory: Memory, scales: Scales) -> Features:

@@ -26,6 +26,7 @@ SKIN = 0.35  # of the neighbour list, in mean diameters
 LOWEST_PRESSURE = 3.0  # kPa; below it the sand is liquid, and the rate and masses stop falling
 MASS_PER_STIFFNESS = 1.1
 MAX_UNBALANCE = 0.25  # healthy shearing stays under 0.1, and a numerical blow-up is near 1
+CALMING_BLOCKS = 4
 AGEING_STAGES = 8
 MAX_HOLD_STRAIN = 0.1  # spent on reaching one record's stress
 
@@ -100,6 +101,12 @@ class PeriodicCell:
             self.run_block(control, increment.strain / blocks, target, change / blocks, 3 * rate)
             if increment.limit and increment.limit.excess(self.stress) >= 0:
                 break
+        # A sudden loss of pressure leaves the grains ringing, which dies away unlike a blow-up.
+        for _ in range(CALMING_BLOCKS):
+            if self.unbalance < MAX_UNBALANCE:
+                break
+            rate = self.quasi_static_rate(self.working_pressure)
+            self.run_block(control, np.zeros(6), self._target, np.zeros(6), 3 * rate)
         if size == 0:
             self.settle(control, increment.stress, unbalance=0.01)
 

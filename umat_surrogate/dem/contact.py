@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from umat_surrogate.core.settings import Settings
 from umat_surrogate.dem.kernel import Roughness
+from umat_surrogate.mechanics.density import VoidRatioLimits
 
 ROUGH_KEYS = {*Roughness._fields, "ageing"}
 
@@ -77,6 +78,28 @@ QUARTZ = Contact(
     rolling_friction=1.2,
 )
 NAMED = {"spheres": Contact(), "quartz": QUARTZ}
+# Cu, e_min and e_max. The spheres' are those of compaction with no friction and with all of it, at
+# 100 kPa. The quartz's are those at which it follows Karlsruhe fine sand, and vary with Cu as its
+# packings do.
+LIMITS = {
+    "spheres": [
+        (1.17, 0.572, 0.722),
+        (1.54, 0.522, 0.661),
+        (2, 0.467, 0.596),
+        (2.55, 0.409, 0.528),
+    ],
+    "quartz": [(1.17, 0.578, 0.866), (1.54, 0.528, 0.8), (2, 0.473, 0.73), (2.55, 0.415, 0.656)],
+}
+
+
+def known_limits(dem: dict[str, Any] | None) -> list[VoidRatioLimits]:
+    """e_min and e_max, if dem["contact"] is one of the named ones."""
+    return [
+        VoidRatioLimits(uniformity=uniformity, e_min=e_min, e_max=e_max)
+        for name, contact in NAMED.items()
+        if dem and dem["contact"] == contact.recorded()
+        for uniformity, e_min, e_max in LIMITS[name]
+    ]
 
 
 def _by_name(contact: Any) -> Any:

@@ -1,7 +1,6 @@
 """A specimen's history before its test: compaction, consolidation and ageing."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -12,13 +11,11 @@ from umat_surrogate.dem.packing import compact, consolidate, search_void_ratio
 from umat_surrogate.mechanics.grading import grading_with_uniformity
 from umat_surrogate.mechanics.loading import increments, stress_control
 from umat_surrogate.mechanics.programmes import Oedometer
-from umat_surrogate.mechanics.scales import REFERENCE_PRESSURE
-from umat_surrogate.mechanics.tensors import IDENTITY, Voigt, pressure
+from umat_surrogate.mechanics.tensors import Voigt, pressure
 
 Consolidation = Literal["stress", "one-dimensional"]
 # Loading by this factor leaves no trace of the slippery compaction in the contacts' forces.
 CONSOLIDATION_FACTOR = 10.0
-LIMIT_GRAINS = 3000
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,6 @@ class Deposit:
         if self._is_compacted_at_its_pressure:
             return self._consolidated(search_void_ratio(self._compacted, void_ratio, self.contact))
         return search_void_ratio(self.with_friction, void_ratio, self.contact)
-
-    def with_relative_density(self, relative_density: float) -> PeriodicCell:
-        densest, loosest = void_ratio_limits(self.contact, self.uniformity)
-        return self.with_void_ratio(loosest - relative_density * (loosest - densest))
 
     @property
     def _is_compacted_at_its_pressure(self) -> bool:
@@ -74,10 +67,3 @@ class Deposit:
         cell.strain = np.zeros(6)
         cell.lowest_pressure = min(LOWEST_PRESSURE, float(pressure(cell.stress)) / 2)
         return cell
-
-
-@cache
-def void_ratio_limits(contact: Contact, uniformity: float) -> tuple[float, float]:
-    """e_min and e_max: at 100 kPa, after compaction with no friction and with all of it."""
-    deposit = Deposit(contact, uniformity, LIMIT_GRAINS, 0, -REFERENCE_PRESSURE * IDENTITY)
-    return deposit.with_friction(0).void_ratio, deposit.with_friction(contact.friction).void_ratio

@@ -12,11 +12,12 @@ from umat_surrogate.core.settings import Name, RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.dem.batch import Job, Test
 from umat_surrogate.dem.cell import PeriodicCell
-from umat_surrogate.dem.contact import Contact, ContactChoice
+from umat_surrogate.dem.contact import Contact, ContactChoice, known_limits
 from umat_surrogate.dem.deposition import Consolidation, Deposit
 from umat_surrogate.dem.ground_paths import GroundPath, GroundWanderer
 from umat_surrogate.dem.random_paths import RandomPath, Wanderer
 from umat_surrogate.dem.solved_paths import SolvedPath
+from umat_surrogate.mechanics.density import VoidRatioLimits, density_limits
 from umat_surrogate.mechanics.grading import UNIFORMITY_LIMITS
 from umat_surrogate.mechanics.loading import Increment, increments
 from umat_surrogate.mechanics.programmes import StandardTest
@@ -61,13 +62,21 @@ class Recipe(Settings):
     output: RelativePath
     seed: int = Field(ge=0)
     contact: ContactChoice = Field(default_factory=Contact)
+    void_ratio_limits: list[VoidRatioLimits] = Field(default_factory=list)  # a row to a grading
     specimens: list[Specimens] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         if len({group.name for group in self.specimens}) < len(self.specimens):
             raise ValueError("two groups of specimens have the same name")
+        if not self.limits() and any(g.relative_density is not None for g in self.specimens):
+            raise ValueError(
+                "relative_density needs the e_min and e_max of these grains, as void_ratio_limits"
+            )
         return self
+
+    def limits(self) -> list[VoidRatioLimits]:
+        return self.void_ratio_limits or known_limits({"contact": self.contact.recorded()})
 
     def jobs(self) -> list[Job]:
         return [Packing(self, g, n).job() for g in self.specimens for n in range(g.count)]
@@ -77,7 +86,7 @@ class Packing:
     """One specimen. Its random numbers depend on the recipe's seed and on its name alone."""
 
     def __init__(self, recipe: Recipe, group: Specimens, number: int) -> None:
-        self.contact, self.group = recipe.contact, group
+        self.contact, self.group, self.limits = recipe.contact, group, recipe.limits()
         self.name = f"{group.name}-{recipe.seed}-{number + 1}"
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -110,14 +119,24 @@ class Packing:
             triaxial_stress(axial, ratio * axial), self.group.consolidation,
         )  # fmt: skip
         if drawn["relative_density"] is not None:
-            return deposit.with_relative_density(drawn["relative_density"])
+            densest, loosest = (e[0] for e in density_limits(self.limits, drawn["uniformity"]))
+            return deposit.with_void_ratio(
+                loosest - drawn["relative_density"] * (loosest - densest)
+            )
         if drawn["void_ratio"] is not None:
             return deposit.with_void_ratio(drawn["void_ratio"])
         return deposit.with_friction(drawn["compaction_friction"])
 
     def job(self) -> Job:
         group = self.group
-        specimen = (self.name, self.contact, group.grains, group.consolidation, self.conditions)
+        specimen: tuple = (
+            self.name,
+            self.contact,
+            group.grains,
+            group.consolidation,
+            self.conditions,
+        )
+        specimen += (group.relative_density is not None and self.limits,)
         tests = [
             Test(f"{self.name}.{k}", repr((specimen, k, test)), partial(self.run, test_name=k))
             for k, test in self.group.tests.items()

@@ -35,10 +35,10 @@ def _deviators(rng: Random, shape: tuple[int, ...]) -> np.ndarray:
 
 def specimens(material: Surrogate, rng: Random) -> tuple[np.ndarray, np.ndarray]:
     """Starting stresses from 50 to 500 kPa, and void ratios over most of the model's range."""
-    low, high = material.model.void_ratios(material.model.scales.uniformity)
+    low, high = material.model.usual_void_ratios()
     ratios = rng.uniform(0, 0.25, (POINTS, 1)) * _deviators(rng, (POINTS,)) * TENSOR_STRAIN
     stress = -_log_uniform(rng, 50, 500, (POINTS, 1)) * (IDENTITY + ratios)
-    return stress, low + (high - low) * rng.uniform(0.15, 0.8, POINTS)
+    return stress, rng.uniform(low, high, POINTS)
 
 
 def random_path(rng: Random, steps: int, smallest: float = 1e-5, largest: float = 1e-3) -> Path:
@@ -130,6 +130,33 @@ def work(material: Surrogate, rng: Random) -> float:
     return (-(increments.sum(axis=0) + released) / np.abs(increments).sum(axis=0)).max()
 
 
+def stiffness(material: Surrogate, rng: Random) -> float:
+    """After shear to anywhere between the start and the strength, in 100 directions each."""
+    state = _worked(material, rng)
+    push = _log_uniform(rng, 1e-5, 3e-3, (POINTS, 1)) * _deviators(rng, (POINTS,))
+    for _ in range(20):  # in strain alone, so dense sand is stopped before it is crushed
+        is_crushed = pressure(state.stress)[:, None] > 1000
+        state = material.update(state, np.where(is_crushed, 0, push), tangent=False).state
+    bound, worst = material.elastic_stiffness(state), 0.0
+    for trial in range(100):
+        strain = _deviators(rng, (POINTS,)) + rng.normal(0, 0.7, (POINTS, 1)) * IDENTITY / 3
+        strain -= (trial % 2) * 2 * push / np.linalg.norm(push, axis=1, keepdims=True)
+        strain *= _log_uniform(rng, 1e-7, 3e-5, (POINTS, 1))
+        change = material.update(state, strain, tangent=False).stress - state.stress
+        elastic = np.einsum("pi,pij,pj->p", strain, bound, strain)
+        worst = max(worst, ((strain * change).sum(axis=1) / elastic).max())
+    return worst
+
+
+def noise(material: Surrogate, rng: Random) -> float:
+    """A hundred loops of up to 4e-6."""
+    loop = random_path(rng, 4, 1e-7, 1e-6)
+    loop = np.concatenate([loop, -loop[rng.permutation(4)]])
+    first = run_path(material, material.initial_state(*specimens(material, rng)), loop)[1]
+    last = run_path(material, first, np.tile(loop, (100, 1, 1)))[1]
+    return _relative(last.stress, first.stress, (1,)).max()
+
+
 class Law(NamedTuple):
     statement: str
     measure: Callable[[Surrogate, Random], float]  # the worst of its paths
@@ -143,4 +170,6 @@ LAWS = (
     Law("The tangent is the derivative of the stress (relative error)", tangent, 1e-4),
     Law("Increments from 1e-8 to 3e-2 give no mean tension (kPa)", tension, 0.5),
     Law("Repeated strain loops give out no work (share of the gross)", work, 0.01),
+    Law("No small increment is stiffer than elastic_stiffness (ratio of work)", stiffness, 1.0),
+    Law("Tiny strain loops leave the stress as it was (relative change)", noise, 1e-9),
 )

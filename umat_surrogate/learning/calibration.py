@@ -28,9 +28,9 @@ from umat_surrogate.learning.paths import Paths, PathSet, batches, paths_last
 from umat_surrogate.learning.rehearsal import loops, rehearsal, work_given_out
 from umat_surrogate.learning.resampling import resampled
 from umat_surrogate.learning.scores import errors_by_test
-from umat_surrogate.materials.model_file import Model
+from umat_surrogate.materials.model_file import Model, fitted_core
 from umat_surrogate.materials.surrogate import Surrogate
-from umat_surrogate.mechanics.scales import Scales
+from umat_surrogate.mechanics.scales import Scales, radius_for
 from umat_surrogate.mechanics.tensors import DUAL_BASIS, pressure, triaxial_stress
 
 MAX_TESTS = 2000
@@ -114,6 +114,8 @@ def fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report:
         scale_loss, start, tests_at, SCALE_STEPS, 0.03, lambda k, _, note: report(k, total, note)
     )
     scales = _scales(first, logs["logs"].tolist(), lambda x: float(np.exp(x)))
+    equations = replace(scales.equations, core_radius=radius_for(scales.elastic_strain))
+    scales = replace(scales, equations=equations)
     gradings = (scales.uniformity, scales.uniformity)
     similar = cell_of(parent.weights, scales)
     own_at = batches(
@@ -146,7 +148,8 @@ def fit(parent: Model, sequences: list[Sequence], steps: int, seed: int, report:
         parent.range, pressure=measured.pressure, uniformity=gradings, looseness=(-1, 1)
     )
     covered = replace(widened(inherited, measured), measured=(measured.faces, measured.centres))
-    return Model(parent.cell, parent.width, scales, weights, covered)
+    parts = parent.cell, parent.width, scales, weights, covered
+    return Model(*parts, fitted_core(*parts))
 
 
 def hold_out(sequences: list[Sequence], every: int = 4) -> list[Sequence]:

@@ -86,7 +86,9 @@ class Ensemble:
 
     @property
     def starting_stress(self) -> Voigt:
-        """The stress that the packings were meant to start from."""
+        """The stress that the packings were meant to start from, or the mean of their own K0."""
+        if self.runs[0].about.get("consolidation") == "one-dimensional":
+            return np.asarray(self.stress[:, 0].mean(axis=0))
         conditions = self.runs[0].about["conditions"]
         axial = 3 * conditions["pressure"] / (1 + 2 * conditions["stress_ratio"])
         return triaxial_stress(axial, conditions["stress_ratio"] * axial)

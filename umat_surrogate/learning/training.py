@@ -15,6 +15,7 @@ from umat_surrogate.cells.weights import build_cell, new_weights
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.settings import RelativePath, Settings
 from umat_surrogate.data.sequences import Sequence, read_sequences
+from umat_surrogate.dem.contact import known_limits
 from umat_surrogate.learning.coverage import fit_scales, training_range, widened
 from umat_surrogate.learning.loss import loss_terms
 from umat_surrogate.learning.optimiser import Checkpoint, Weights, minimise
@@ -28,14 +29,17 @@ from umat_surrogate.learning.scores import (
     split_ensembles,
 )
 from umat_surrogate.materials.choice import ModelSource
+from umat_surrogate.materials.migration import FORMER_FINGERPRINT
 from umat_surrogate.materials.model_file import (
     FORMAT,
     MAX_WIDTH,
     Model,
+    fitted_core,
     read_model,
     write_model,
 )
 from umat_surrogate.materials.surrogate import Surrogate
+from umat_surrogate.mechanics.density import VoidRatioLimits, density_limits
 
 LONGEST_REHEARSAL = 0.1
 
@@ -53,6 +57,7 @@ class TrainingRecipe(Settings):
     batch: int = Field(32, ge=1, le=4096)
     learning_rate: PositiveFloat | None = None  # 6e-3, or 2e-4 to fine-tune
     weight_decay: float = Field(0.05, ge=0)
+    void_ratio_limits: list[VoidRatioLimits] = Field(default_factory=list)  # a row to a grading
 
 
 def split_by_packing(
@@ -98,6 +103,15 @@ def _scored(material: Surrogate, ensemble: Ensemble) -> dict[str, Any]:
     return {quantity: asdict(score) for quantity, score in scores.items()}
 
 
+def _by_length(sequences: list[Sequence]) -> list[list[Sequence]]:
+    """A batch is padded to its longest path, so many short ones get a batch of their own."""
+    longest = max(map(len, sequences))
+    short = [s for s in sequences if len(s) < longest / 3]
+    if len(short) < len(sequences) / 3:
+        return [sequences]
+    return [[s for s in sequences if len(s) >= longest / 3], short]
+
+
 def _fit(
     recipe: TrainingRecipe,
     parent: Model | None,
@@ -106,19 +120,25 @@ def _fit(
     report: Callable[[int, int, str], None],
 ) -> Model:
     kind, width = (parent.cell, parent.width) if parent else (recipe.cell, recipe.width)
-    scales = parent.scales if parent else fit_scales(sequences)
+    rows = recipe.void_ratio_limits or ([] if parent else known_limits(_dem_settings(sequences)))
+    scales = parent.scales if parent else fit_scales(sequences, rows)
+    limits = parent.density_limits if parent else None
+    limits = density_limits(rows, scales.uniformity) if rows else limits
     first = parent.weights if parent else new_weights(kind, scales, width, recipe.seed)
-    sets = [PathSet(sequences, scales)]
+    own = [PathSet(alike, scales) for alike in _by_length(sequences)]
+    sets = list(own)
     if parent:
         cell, gradings = build_cell(kind, scales, width, first), parent.range.uniformity
         sets.append(rehearsal(cell, LONGEST_REHEARSAL, gradings, recipe.seed))
-    sources = [batches(paths, -(-recipe.batch // len(sets)), recipe.seed) for paths in sets]
+    sources = [
+        batches(paths, -(-recipe.batch // (2 if parent else 1)), recipe.seed) for paths in sets
+    ]
+    shares = [len(paths) ** 0.5 / sum(len(other) ** 0.5 for other in own) for paths in own] + [1]
 
     def loss(weights: Weights, batch: list[Paths]) -> Float[Array, ""]:
         cell = build_cell(kind, scales, width, weights)
-        return jax.numpy.stack(
-            [x for paths in batch for x in loss_terms(cell, paths).values()]
-        ).sum()
+        terms = [sum(loss_terms(cell, paths).values()) for paths in batch]
+        return jax.numpy.stack([x * share for x, share in zip(terms, shares, strict=False)]).sum()
 
     weights = minimise(
         loss,
@@ -130,11 +150,10 @@ def _fit(
         0.0 if parent else recipe.weight_decay,
         checkpoint,
     )
-    every_path = paths_last(sets[0].cut(np.random.default_rng(0)))
-    covered = training_range(build_cell(kind, scales, width, weights), every_path)
-    return Model(
-        kind, width, scales, weights, widened(parent.range, covered) if parent else covered
-    )
+    every_path = [paths_last(paths.cut(np.random.default_rng(0))) for paths in own]
+    covered = training_range(build_cell(kind, scales, width, weights), *every_path)
+    parts = kind, width, scales, weights, widened(parent.range, covered) if parent else covered
+    return Model(*parts, fitted_core(*parts), limits)
 
 
 def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Model:
@@ -154,8 +173,10 @@ def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Mo
         inherited = parent.about.get("dem")
         dem = inherited if inherited and inherited["contact"] == dem["contact"] else None
     about = {
-        "recipe": recipe.model_dump(exclude={"output", "data", "test_data", "start_from"}),
-        "started from": parent and parent.fingerprint(),
+        "recipe": recipe.model_dump(
+            exclude={"output", "data", "test_data", "start_from", "void_ratio_limits"}
+        ),
+        "started from": parent and parent.about.get(FORMER_FINGERPRINT, parent.fingerprint()),
         "data": [
             {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
             for path in recipe.data
@@ -163,6 +184,8 @@ def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Mo
         "sequences": len(training),
         "dem": dem,
     }
+    if recipe.void_ratio_limits:
+        about["void ratio limits"] = [row.model_dump() for row in recipe.void_ratio_limits]
     checkpoint = Checkpoint(recipe.output.with_suffix(".checkpoint.h5"), repr(about))
     model = _fit(recipe, parent, training, checkpoint, report)
     model = replace(model, about=about | {"errors": _test_errors(model, held_out, tests)})

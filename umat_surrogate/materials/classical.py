@@ -63,9 +63,14 @@ class Classical(Material):
         return ElasticLaw() if self.name == "elastic" else MohrCoulombLaw()
 
     def initial_state(
-        self, stress: ArrayLike, void_ratio: ArrayLike | None = None, uniformity: Any = None
+        self,
+        stress: ArrayLike,
+        void_ratio: ArrayLike | None = None,
+        uniformity: Any = None,
+        relative_density: ArrayLike | None = None,
     ) -> State:
         """The void ratio is only tracked for output, and the grading has no effect."""
+        self.refuse_relative_density(relative_density)
         stress = six_columns(stress, "stress")
         state = np.zeros((len(stress), self.state_size))
         state[:, :6], state[:, 7], state[:, 8:] = stress, np.nan, self.parameters.constants()

@@ -93,9 +93,14 @@ class Foreign(Material):
         self.state_size = _LEADING + len(self._first_variables)
 
     def initial_state(
-        self, stress: ArrayLike, void_ratio: ArrayLike | None = None, uniformity: Any = None
+        self,
+        stress: ArrayLike,
+        void_ratio: ArrayLike | None = None,
+        uniformity: Any = None,
+        relative_density: ArrayLike | None = None,
     ) -> State:
         """The UMAT takes its density from its own properties, so it cannot be given one here."""
+        self.refuse_relative_density(relative_density)
         if void_ratio is not None or uniformity is not None:
             raise InputError(
                 f"{self.name} is a UMAT, which would ignore void_ratio and uniformity. Put them "

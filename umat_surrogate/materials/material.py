@@ -85,6 +85,7 @@ class Material(ABC):
 
     name: str
     identity: str  # equal for two materials that give the same numbers
+    former_identity: str | None = None  # the one that it had in release 0.1.0, if that differs
     state_size: int
     kernel: Kernel
 
@@ -94,8 +95,25 @@ class Material(ABC):
         stress: ArrayLike,
         void_ratio: ArrayLike | None = None,
         uniformity: ArrayLike | None = None,
+        relative_density: ArrayLike | None = None,
     ) -> State:
         """The state of points that start from `stress`, shaped (n, 6)."""
+
+    def at_rest_ratio(
+        self,
+        void_ratio: ArrayLike | None = None,
+        uniformity: ArrayLike | None = None,
+        relative_density: ArrayLike | None = None,
+    ) -> float | Float[np.ndarray, " points"] | None:
+        """The material's own K0 in first loading, or None if it has none."""
+        return None
+
+    def refuse_relative_density(self, relative_density: ArrayLike | None) -> None:
+        if relative_density is not None:
+            raise InputError(
+                f"relative_density has no meaning for the material {self.name}, which has no "
+                "e_min and e_max. It is for learned sands."
+            )
 
     @abstractmethod
     def fields(self, state: State) -> dict[str, np.ndarray]:
@@ -130,7 +148,10 @@ class Material(ABC):
         return Step(stress, slopes, new_state)
 
     def elastic_stiffness(self, state: State) -> Tangents:
-        """Symmetric and positive definite. It is also the tangent of a zero increment."""
+        """Symmetric, positive definite, and no softer than a small increment in any direction.
+
+        It is also the tangent of a zero increment.
+        """
         variables = self._variables(state)
         _, stiffness = self.kernel.update(variables, np.zeros((len(state), 6)), tuple(range(6)))
         assert stiffness is not None

@@ -1,5 +1,6 @@
-"""A trained cell as a stress update: strain in, stress out, in substeps.
+"""A trained cell as a stress update: strain in, stress out.
 
+The elastic core takes its part of an increment first, and the cell takes the rest in substeps.
 Each substep takes its gates at its own middle, which it predicts from the gates of the substeps
 before. That is second order for one evaluation of the network. Substep sizes depend on the state
 and on the increment's direction, and the last is the remainder, so the stress is continuous in
@@ -15,6 +16,18 @@ from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import Gates
 from umat_surrogate.cells.clock import Shear, advance, elastic_change
+from umat_surrogate.cells.core import (
+    ROOT_3,
+    STRAIN_BASIS,
+    Coordinates,
+    Core,
+    Elasticity,
+    core_radius,
+    elasticity,
+    share_within,
+    strained,
+    tow,
+)
 from umat_surrogate.cells.memory import (
     Deviator,
     Memory,
@@ -26,6 +39,7 @@ from umat_surrogate.cells.memory import (
     range_coordinates,
     stiffness_level,
 )
+from umat_surrogate.cells.stiffness import PROBES, Moduli, bounding_moduli
 from umat_surrogate.cells.strength import (
     deviator_matrix,
     matrix_deviator,
@@ -35,7 +49,6 @@ from umat_surrogate.cells.strength import (
 )
 from umat_surrogate.cells.weights import build_cell
 from umat_surrogate.materials.model_file import Model
-from umat_surrogate.mechanics.scales import REFERENCE_PRESSURE
 from umat_surrogate.mechanics.tensors import (
     BULK_STIFFNESS,
     DEVIATOR_BASIS,
@@ -52,6 +65,7 @@ LARGEST_SUBSTEP = 2e-3  # in strain
 LARGEST_ELASTIC_CHANGE = 0.6  # Δw, as a share of w
 LARGEST_ELASTIC_BEND = 0.003  # the second difference of w, as a share of w
 BEND_ROOM = 0.15  # is added to that w, since an error at low pressure lasts into higher ones
+LARGEST_TURN = 0.6  # of the core's position within a substep, in radians
 SMALLEST_GROWTH = 0.02  # a substep is at least this share of the distance so far, so they end
 RANGE_EDGE = 1.01  # past 1, since common states such as the isotropic one lie on a face
 VOLUME_WEIGHT = 0.3
@@ -60,41 +74,94 @@ FORESIGHT = 0.8  # how much of the gates' trend is extrapolated; all of it can o
 Stresses = Float[Array, "6 batch"]
 
 
+class Towing(NamedTuple):
+    """The part of an increment that drags the core."""
+
+    direction: Coordinates
+    length: Scalar
+    elasticity: Elasticity
+
+
 class Progress(NamedTuple):
-    remaining: Scalar  # share of the increment
+    remaining: Scalar  # share of the towing
+    moduli: Moduli  # the tangent of a zero increment, and 0 for any other
     share: Scalar  # of the next substep
     spacing: Scalar  # from where the gates were last taken to where they are next
-    shear: Shear  # of the whole increment
-    compaction: Scalar  # Δεv of the whole increment
-    direction: Deviator
-    memory: Memory
+    towing: Towing
+    position: Coordinates  # the core's, before the next substep
+    turn: Coordinates  # its change in the next substep
+    memory: Memory  # with half of the elastic strain of that turn
     middle: Memory  # where the next substep takes its gates
     gates: Gates  # of the last substep
-    moduli: Float[Array, "2 batch"]  # elastic K and G, for a zero increment
 
 
-def _size(shear_squared: Scalar, compaction: Scalar) -> Scalar:
-    return jnp.sqrt(shear_squared + VOLUME_WEIGHT * compaction**2 + 1e-60)
+class Point(NamedTuple):
+    """The state of a Gauss point."""
+
+    stress: Stresses
+    memory: Memory
+    core: Core
+
+
+def _size(strain: Coordinates) -> Scalar:
+    return jnp.sqrt(inner(strain[:5], strain[:5]) + 3 * VOLUME_WEIGHT * strain[5] ** 2 + 1e-60)
+
+
+def _parts(strain: Coordinates) -> tuple[Shear, Scalar, Deviator]:
+    """Δe, Δεv and the direction of shearing."""
+    deviator, compaction = strain[:5], ROOT_3 * strain[5]
+    squared = inner(deviator, deviator)
+    # Round-off in an isotropic increment is not a direction.
+    sheared = squared > 1e-24 * compaction**2 + 1e-200
+    length = jnp.sqrt(jnp.where(sheared, squared, 1.0))
+    direction = deviator * jnp.where(sheared, 1 / length, 0.0)
+    return Shear(deviator, jnp.where(sheared, length, 0.0)), compaction, direction
+
+
+def _turn(towing: Towing, position: Coordinates, share: Scalar) -> Coordinates:
+    return tow(position, towing.direction, share * towing.length / towing.elasticity.radius)
+
+
+def _centre(towing: Towing, turn: Coordinates, share: Scalar) -> Coordinates:
+    """The strain that the cell sees in a substep."""
+    return share * towing.length * towing.direction - towing.elasticity.radius * turn
+
+
+def _turning(towing: Towing, position: Coordinates) -> Scalar:
+    """The inverse square of the share in which the core turns by LARGEST_TURN."""
+    sine_squared = jnp.maximum(1 - inner(position, towing.direction) ** 2, 0.0)
+    return sine_squared * (towing.length / (LARGEST_TURN * towing.elasticity.radius)) ** 2
+
+
+def _centred(stress: Stresses) -> Core:
+    zeros = jnp.zeros_like(stress)
+    return Core(zeros, Elasticity(*zeros[:3]))
 
 
 class SurrogateLaw(Law):
     start_size = 8  # the stress, the void ratio and the uniformity
+    probes = PROBES
 
     def __init__(self, model: Model) -> None:
         self.cell = build_cell(model.cell, model.scales, model.width, model.weights)
-        self.scales, self.range = model.scales, model.range
-        one, deviator = jnp.ones(1), jnp.ones((5, 1))
-        self._memory = jax.eval_shape(self.cell.start, one, deviator, one, one)
-        self._gates = jax.eval_shape(lambda memory: self.cell(memory, deviator), self._memory)
-        state = jax.eval_shape(self.start, jnp.ones((self.start_size, 1)))
+        self.scales, self.range, self.core_weights = model.scales, model.range, model.core
+        self._point = jax.eval_shape(self._start, jnp.ones((self.start_size, 1)))
+        self._gates = jax.eval_shape(
+            lambda point: self.cell(point.memory, jnp.ones((5, 1))), self._point
+        )
+        state = jax.eval_shape(pack, self._point)
         self.state_size = state.shape[0]
         self._progress = jax.eval_shape(self._begin, state, jnp.ones((6, 1)))
 
     def start(self, given: Float[Array, "8 batch"]) -> States:
+        return pack(self._start(given))
+
+    def _start(self, given: Float[Array, "8 batch"]) -> Point:
         stress, void_ratio, uniformity = given[:6], given[6], given[7]
         pressure, ratio = self._pressure_and_ratio(stress)
         grading = jnp.log(uniformity / self.scales.uniformity)
-        return pack((stress, self.cell.start(pressure, ratio, jnp.log(1 + void_ratio), grading)))
+        memory = self.cell.start(pressure, ratio, jnp.log(1 + void_ratio), grading)
+        return Point(stress, memory, _centred(stress))
 
     def _pressure_and_ratio(self, stress: Stresses) -> tuple[Scalar, Deviator]:
         pressure = -stress[:3].sum(axis=0) / 3
@@ -102,16 +169,15 @@ class SurrogateLaw(Law):
 
     def reseat(self, state: States, stress: Stresses) -> States:
         """The same memory under another stress, for a host that has reset its own."""
-        memory, (pressure, ratio) = (
-            unpack(state[6:], self._memory),
-            self._pressure_and_ratio(stress),
-        )
+        memory = unpack(state, self._point).memory
+        pressure, ratio = self._pressure_and_ratio(stress)
         tensors = jnp.concatenate([own_ratio(ratio, self.scales)[None], memory.tensors[1:]])
         elastic_volume = elastic_volume_at(pressure, self.scales)
-        return pack((stress, memory._replace(tensors=tensors, elastic_volume=elastic_volume)))
+        memory = memory._replace(tensors=tensors, elastic_volume=elastic_volume)
+        return pack(Point(stress, memory, _centred(stress)))
 
     def rotate(self, state: States, rotation: Float[Array, "9 batch"]) -> States:
-        turn, memory = rotation.reshape(3, 3, -1), unpack(state[6:], self._memory)
+        turn, (_, memory, core) = rotation.reshape(3, 3, -1), unpack(state, self._point)
 
         def turned(tensor: Deviator) -> Deviator:
             return matrix_deviator(
@@ -120,7 +186,9 @@ class SurrogateLaw(Law):
 
         stress = jnp.matmul(DEVIATOR_BASIS.T, turned(jnp.matmul(DUAL_BASIS, state[:6])))
         stress += state[:3].sum(axis=0) / 3 * IDENTITY[:, None]
-        return pack((stress, memory._replace(tensors=jnp.stack(list(map(turned, memory.tensors))))))
+        memory = memory._replace(tensors=jnp.stack(list(map(turned, memory.tensors))))
+        position = jnp.concatenate([turned(core.position[:5]), core.position[5:]])
+        return pack(Point(stress, memory, core._replace(position=position)))
 
     def _clock_strain(self, memory: Memory) -> Scalar:
         return self.scales.quickest_strain * stiffness_level(memory.elastic_volume, self.scales)
@@ -128,87 +196,105 @@ class SurrogateLaw(Law):
     def begin(self, state: States, strain: Strains) -> Carry:
         return pack(self._begin(state, strain))
 
+    def _elasticity(self, point: Point) -> Elasticity:
+        kept, fresh = (
+            point.core.elasticity,
+            elasticity(point.memory, self.core_weights, self.scales),
+        )
+        return jax.tree.map(lambda old, new: jnp.where(kept.radius > 0, old, new), kept, fresh)
+
     def _begin(self, state: States, strain: Strains) -> Progress:
-        memory = unpack(state[6:], self._memory)
-        deviator, compaction = -jnp.matmul(DEVIATOR_BASIS, strain), -strain[:3].sum(axis=0)
-        squared = inner(deviator, deviator)
-        # Round-off in an isotropic increment is not a direction.
-        sheared = squared > 1e-24 * compaction**2 + 1e-200
-        length = jnp.sqrt(jnp.where(sheared, squared, 1.0))
-        first = FIRST_SUBSTEP * self._clock_strain(memory) / _size(squared, compaction)
-        ones = jnp.ones_like(length)
+        point, coordinates = unpack(state, self._point), jnp.matmul(STRAIN_BASIS, strain)
+        moduli = self._elasticity(point)
+        step = coordinates * (1 / moduli.radius)
+        within = share_within(point.core.position, step)
+        position = point.core.position + within * step
+        length = jnp.sqrt(inner(coordinates, coordinates) + 1e-200)
+        towing = Towing(coordinates * (1 / length), (1 - within) * length, moduli)
+
+        size = _size(towing.length * towing.direction) / self._clock_strain(point.memory)
+        remaining = jnp.where(within < 1, 1.0, 0.0)
+        first = jax.lax.rsqrt((size / FIRST_SUBSTEP) ** 2 + _turning(towing, position))
+        share = jnp.minimum(first, remaining)
+        turn = _turn(towing, position, share)
+        elastic = within * coordinates + moduli.radius / 2 * turn
+        memory = strained(point.memory, elastic, moduli, self.scales)
+        ones, is_still = jnp.ones_like(length), jnp.where(jnp.all(strain == 0, axis=0), 1e-30, 0.0)
         return Progress(
-            remaining=ones,
-            share=jnp.minimum(first, 1.0),
+            remaining=remaining,
+            moduli=jnp.stack([is_still, is_still]),
+            share=share,
             spacing=ones,
-            shear=Shear(deviator, jnp.where(sheared, length, 0.0)),
-            compaction=compaction,
-            direction=deviator * jnp.where(sheared, 1 / length, 0.0),
+            towing=towing,
+            position=position,
+            turn=turn,
             memory=memory,
             middle=memory,
             gates=jax.tree.map(lambda blank: jnp.ones(blank.shape) * ones, self._gates),
-            moduli=jnp.stack([ones, ones]),
         )
+
+    def _advanced(self, memory: Memory, gates: Gates, centre: Coordinates) -> Memory:
+        shear, compaction, _ = _parts(centre)
+        return advance(memory, gates, shear, elastic_change(gates, shear, compaction), self.scales)
 
     def substep(self, carry: Carry) -> Carry:
         now = unpack(carry, self._progress)
-        is_first, remaining = now.remaining == 1, now.remaining - now.share
-
-        def change(gates: Gates) -> Scalar:
-            return elastic_change(gates, now.shear, now.compaction)
-
-        def advanced(memory: Memory, gates: Gates, share: Scalar) -> Memory:
-            return advance(memory, gates, now.shear.part(share), share * change(gates), self.scales)
-
-        gates = self.cell(now.middle, now.direction)
-        memory = advanced(now.memory, gates, now.share)
+        is_first, remaining, towing = now.remaining == 1, now.remaining - now.share, now.towing
+        centre = _centre(towing, now.turn, now.share)
+        gates = self.cell(now.middle, _parts(centre)[2])
+        memory, position = self._advanced(now.memory, gates, centre), now.position + now.turn
 
         per_spacing = jnp.where(is_first, 0.0, 1 / (now.spacing + 1e-30))
-        bend = jnp.abs(change(gates) - change(now.gates)) * per_spacing
-        share = self._next_share(now, memory, 1 - remaining, change(gates), bend)
+        share = self._next_share(now, memory, gates, position, per_spacing)
         share = jnp.where(share < remaining, share, remaining)
+        turn = _turn(towing, position, share)
+        elastic = towing.elasticity.radius / 2 * (now.turn + turn)
+        memory = strained(memory, elastic, towing.elasticity, self.scales)
+
         behind = jnp.where(is_first, now.share, now.share / 2)
         reach = FORESIGHT * jnp.minimum((behind + share / 4) * per_spacing, 1.5)
         foreseen = jax.tree.map(lambda new, old: new + reach * (new - old), gates, now.gates)
-        # The first gates are taken at the start, with no direction if there is no strain.
-        moduli = jnp.where(is_first, self._moduli(now.memory, gates), now.moduli)
         return pack(
             now._replace(
                 remaining=remaining,
                 share=share,
                 spacing=behind + share / 2,
+                position=position,
+                turn=turn,
                 memory=memory,
-                middle=advanced(memory, foreseen, share / 2),
+                middle=self._advanced(memory, foreseen, _centre(towing, turn, share) / 2),
                 gates=gates,
-                moduli=jax.lax.stop_gradient(moduli),
             )
         )
 
     def _next_share(
-        self, now: Progress, memory: Memory, done: Scalar, change: Scalar, bend: Scalar
+        self,
+        now: Progress,
+        memory: Memory,
+        gates: Gates,
+        position: Coordinates,
+        per_spacing: Scalar,
     ) -> Scalar:
-        size = _size(now.shear.length**2, now.compaction)
+        whole, done = now.towing.length * now.towing.direction, 1 - now.remaining + now.share
+        size, (shear, compaction, _) = _size(whole), _parts(whole)
+        change = elastic_change(gates, shear, compaction)
+        bend = jnp.abs(change - elastic_change(now.gates, shear, compaction)) * per_spacing
         growing = GROWTH * (HEAD_START * self._clock_strain(memory) / size + done)
         room = jnp.abs(memory.elastic_volume) + self.scales.floor_overlap
-        # The inverse squares of four limits on the share, which joins them smoothly.
+        # The inverse squares of five limits on the share, which joins them smoothly.
         squares = (
             1 / growing**2
             + (size / LARGEST_SUBSTEP) ** 2
             + (change / (LARGEST_ELASTIC_CHANGE * room)) ** 2
             + bend
             / (LARGEST_ELASTIC_BEND * (overlap(memory.elastic_volume, self.scales) + BEND_ROOM))
+            + _turning(now.towing, position)
         )
         return jnp.maximum(jax.lax.rsqrt(squares), SMALLEST_GROWTH * done)
 
-    def _moduli(self, memory: Memory, gates: Gates) -> Float[Array, "2 batch"]:
-        """K in unloading, and G for shear at right angles to every tensor of the state."""
-        y = jnp.maximum(overlap(memory.elastic_volume, self.scales), self.scales.floor_overlap)
-        bulk = 1.5 * REFERENCE_PRESSURE * jnp.sqrt(y) / gates.pressure.compliance[1]
-        elastic_strain = self.scales.elastic_strain * (y + self.scales.floor_overlap)
-        ratio_slope = gates.rates[0] * gates.candidate.along[0] / elastic_strain
-        if self.scales.strengthening is not None:
-            ratio_slope *= 2 * self.scales.strengthening
-        return jnp.stack([bulk, REFERENCE_PRESSURE * y * jnp.sqrt(y) * ratio_slope / 2])
+    def probe(self, state: States, probe: Float[Array, "probe batch"]) -> Moduli:
+        point = unpack(state, self._point)
+        return bounding_moduli(self.cell, point.memory, self._elasticity(point), probe)
 
     def finish(self, state: States, strain: Strains, carry: Carry) -> States:
         end = unpack(carry, self._progress)
@@ -217,19 +303,25 @@ class SurrogateLaw(Law):
             DEVIATOR_BASIS.T, contact * stress_ratio(end.memory.tensors[0], self.scales)
         )
         stress = -deviator - (contact - self.scales.tension) * IDENTITY[:, None]
+        towing = end.towing
+        kept = jax.tree.map(lambda x: jnp.where(towing.length > 0, 0.0, x), towing.elasticity)
+        after = Point(stress, end.memory, Core(end.position, kept))
         # No strain changes nothing, exactly. The term in strain gives that branch its tangent.
         bulk, shear = jax.lax.stop_gradient(end.moduli)
         elastic = state[:6] + bulk * jnp.matmul(BULK_STIFFNESS, strain)
         elastic += shear * jnp.matmul(SHEAR_STIFFNESS, strain)
         unmoved = jnp.concatenate([elastic, state[6:]])
-        return jnp.where(jnp.all(strain == 0, axis=0), unmoved, pack((stress, end.memory)))
+        return jnp.where(jnp.all(strain == 0, axis=0), unmoved, pack(after))
 
     def effort(self, state: States, strain: Strains) -> Float[Array, "1 batch"]:
-        return 1 / self._begin(state, strain).share[None]
+        point, coordinates = unpack(state, self._point), jnp.matmul(STRAIN_BASIS, strain)
+        reached = point.core.position + coordinates / core_radius(point.memory, self.scales)
+        substeps = _size(coordinates) / (FIRST_SUBSTEP * self._clock_strain(point.memory))
+        return jnp.where(inner(reached, reached) > 1, 2 * jnp.maximum(substeps, 0.9), 0.0)[None]
 
     def observe(self, state: States) -> Float[Array, "9 batch"]:
         """The void ratio, the distances from all the data and from the measured, and the fabric."""
-        memory, known = unpack(state[6:], self._memory), self.range
+        memory, known = unpack(state, self._point).memory, self.range
 
         def distance(faces: np.ndarray, centres: np.ndarray) -> Scalar:
             position = jnp.matmul(faces, range_coordinates(memory, self.scales)) - centres[:, None]

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from umat_surrogate.native.printer import Printer
@@ -40,6 +41,12 @@ class Law(ABC):
     """An update is `begin`, then `substep` for as long as row 0 is positive, then `finish`."""
 
     start_size: int
+    # A law with probes starts rows 1 and 2 of its carry above zero for a zero increment. Before
+    # `finish`, they are raised to the largest result of `probe` over these rows.
+    probes: Float[np.ndarray, "probes size"] | None = None
+
+    def probe(self, state: States, probe: Float[Array, "size batch"]) -> Float[Array, "2 batch"]:
+        raise NotImplementedError
 
     @abstractmethod
     def start(self, given: Float[Array, "start batch"]) -> States:
@@ -66,7 +73,14 @@ class Law(ABC):
     def update(self, state: States, strain: Strains) -> States:
         carry = self.begin(state, strain)
         carry = jax.lax.while_loop(lambda carry: jnp.any(carry[0] > 0), self.substep, carry)
+        if self.probes is not None:
+            carry = jax.lax.cond(jnp.any(carry[1] > 0), self._probed, lambda _, c: c, state, carry)
         return self.finish(state, strain, carry)
+
+    def _probed(self, state: States, carry: Carry) -> Carry:
+        probes = jnp.asarray(self.probes)[:, :, None]
+        found = jax.lax.map(lambda probe: self.probe(state, probe), probes).max(axis=0)
+        return carry.at[1:3].set(jax.lax.stop_gradient(found))
 
 
 # `Law.update` again, with the slopes carried along.
@@ -79,6 +93,14 @@ static void update(const real *state, const real *strain, real *out,
   begin(state, strain, carry[0], passes, d_strain, d_carry[0]);
   for (; any_positive(carry[now][0]); now = !now)
     substep(carry[now], carry[!now], passes, d_carry[now], d_carry[!now]);
+#ifdef PROBE_COUNT
+  for (int k = 0; k < PROBE_COUNT && passes && any_positive(carry[now][1]); k++) {
+    real given[PROBE_SIZE], found[2];
+    for (int i = 0; i < PROBE_SIZE; i++) given[i] = as_real(probes[PROBE_SIZE * k + i]);
+    probe(state, given, found);
+    for (int i = 0; i < 2; i++) carry[now][1 + i] = real_max(found[i], carry[now][1 + i]);
+  }
+#endif
   finish(state, strain, carry[now], out, passes, d_strain, d_carry[now], d_out);
 }
 """
@@ -108,5 +130,11 @@ def c_source(law: Law, **more: tuple[Callable[..., Array], dict[str, int]]) -> s
         printer.add(name, function, arguments)
     sizes = {"START": law.start_size, "STATE": state, "CARRY": carry, "FIELD": fields}
     defines = "".join(f"#define {name}_SIZE {size}\n" for name, size in sizes.items())
+    if law.probes is not None:
+        count, size = law.probes.shape
+        printer.add("probe", law.probe, {"state": state, "probe": size})
+        table = ", ".join(map(repr, law.probes.ravel().tolist()))
+        defines += f"#define PROBE_COUNT {count}\n#define PROBE_SIZE {size}\n"
+        defines += f"static const double probes[] = {{{table}}};\n"
     lanes = (files(__package__) / "lanes.h").read_text("utf-8")
     return "\n".join([lanes, defines, printer.source(), _UPDATE])

@@ -107,7 +107,8 @@ def audit(
         own = [path for path in paths if path.about["model"] == source]
         with failing_together(comm):
             material = load(model or source)
-            if not model and material.identity != own[0].about["fingerprint"]:
+            known = material.identity, material.former_identity
+            if not model and own[0].about["fingerprint"] not in known:
                 raise InputError(f"{source} has changed since the solve. Name it with --model.")
         if (dem := material.model.about.get("dem")) is None:
             summaries.append(

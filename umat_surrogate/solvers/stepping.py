@@ -1,111 +1,130 @@
-"""Getting through a stage: Newton while it converges, and relaxation while it does not."""
+"""From one recorded step to the next, in internal steps whose size is steered.
+
+A step is a straight line in strain from the last committed state, so the soil never remembers the
+iteration. It is made shorter where the path bends, and where the iteration is slow.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from umat_surrogate.cases.schema import Solver
-from umat_surrogate.core.errors import ConvergenceError
-from umat_surrogate.fem.equilibrium import Equilibrium
-from umat_surrogate.fem.relaxation import Relaxation
-from umat_surrogate.fem.unknowns import Vector
+from umat_surrogate.core.errors import NoStressError
+from umat_surrogate.solvers.anderson import Anderson, Test
+from umat_surrogate.solvers.convergence import Convergence
 from umat_surrogate.solvers.newton import newton
+from umat_surrogate.solvers.problem import Attempt, Problem, Vector
+from umat_surrogate.solvers.settings import SolverSettings
+from umat_surrogate.solvers.settling import settle
 
-LONGEST_WAIT = 16  # steps of relaxation between two tries of Newton
-TIME_GROWTH = 0.1
-FIRST_TIME_STEP = 1 / 16  # of the first recorded step
-CUTS = {"auto": 2, "newton": 8}  # halvings of a step before Newton gives up
+BEND = 0.003  # a step's miss of its prediction, as a share of the displacement to be recorded
+ITERATIONS = 10  # that a step should take
+# Unstable soil is slow at any step, so slowness never cuts one below this share of the progress.
+SHORTEST_SLOW_STEP = 0.015
+SHORTEST_STEP = 1e-3  # as a share of the progress to be recorded
+CARRIED_UNBALANCE = 0.03  # the most that one step may leave to the next without settling
+REJECTED_UNBALANCE, REJECTED_BEND = 0.1, 4 * BEND
+STIFFNESS_LIFE = 60  # passes; building the elastic stiffness again costs 5 to 20
+EXACT = 1e-10  # the unbalance that Newton's method aims at
+VERBOSE = False
 
 
-@dataclass
-class Pace:
-    """What the next step learns from the last, besides `Stepper.trend`."""
-
-    wait: int = 0
-    next_wait: int = 1
-    rate: float = 0.0  # of relaxation; 0 until it has run
+class Reached(NamedTuple):
+    method: str
+    iterations: int
 
 
 class Stepper:
-    def __init__(self, system: Equilibrium, solver: Solver, steps: int) -> None:
-        self.system, self.solver, self.pace = system, solver, Pace()
-        self.relaxation = Relaxation(system, solver, 1 / steps)
+    """Takes a problem through one stage. `advance` returns only in equilibrium.
+
+    Otherwise it raises `CollapseError` for a collapse, or `ConvergenceError` with another cause.
+    """
+
+    def __init__(self, problem: Problem, settings: SolverSettings) -> None:
+        self.problem, self.settings, self.unknowns = problem, settings, problem.unknowns
+        self._anderson, self._tests = Anderson(problem), Convergence(problem, settings.tolerance)
+        self._refreshed_at = problem.passes
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh, as after the problem has been put back to an earlier state."""
+        self.size = 1.0  # of the next step, in progress
         self.trend: Vector | None = None  # displacement per unit of progress
+        self._lag = np.zeros_like(self.problem.displacement)  # from the last commit to equilibrium
+        self._anderson.forget()
 
-    def advance(self, goal: float, between_passes: Callable[[], None]) -> tuple[str, int]:
-        """Reach equilibrium at the progress `goal`. Returns the method and its iterations."""
-        water, total = self.system.water, 0
-        if not water:
-            return self._step(goal, between_passes)
-        method = "newton"
-        while (start := self.system.now.progress) < goal:
-            # Seepage slows as it spreads, so time steps grow with the time since the stage began.
-            longest = (
-                max(TIME_GROWTH * start, FIRST_TIME_STEP * goal) if water.site.stage.duration else 1
-            )
-            parts = np.ceil((goal - start) / longest - 1e-9)
-            # A pause would save the water in the middle of its step.
-            used, iterations = self._step(
-                goal if parts <= 1 else start + (goal - start) / parts, lambda: None
-            )
-            method, total = used if used != "newton" else method, total + iterations
-        return method, total
+    def advance(self, goal: float, pause: Callable[[], None] = lambda: None) -> Reached:
+        """Reach the progress `goal`. `pause` is called where the state could be saved."""
+        problem, first_pass, is_settled = self.problem, self.problem.passes, False
+        while problem.now.progress < goal:
+            is_settled, has_jumped = self._step(goal)
+            if problem.now.progress < goal:
+                if has_jumped:
+                    self._settle(self._tests.is_settled, pause)
+                elif problem.now.unbalance > CARRIED_UNBALANCE:
+                    self._settle(self._tests.is_near, pause)
+                pause()
+        if not is_settled:
+            self._settle(self._tests.is_settled, pause)
+        method = "newton" if self.settings.method == "newton" else "anderson"
+        return Reached(method, problem.passes - first_pass)
 
-    def _step(self, goal: float, between_passes: Callable[[], None]) -> tuple[str, int]:
-        system, pace, method = self.system, self.pace, self.solver.method
-        iterations = 0
-        if method != "relaxation" and pace.wait == 0:
-            iterations = self.by_newton(goal, CUTS[method] if self._is_worth_cutting() else 0)
-            if system.now.progress == goal:
-                pace.next_wait = 1
-                return "newton", iterations
-            if method == "newton":
-                raise ConvergenceError("Newton's method did not converge")
-            self.relaxation.refresh()
-            pace.wait, pace.next_wait = pace.next_wait, min(2 * pace.next_wait, LONGEST_WAIT)
-        pace.wait = max(pace.wait - 1, 0)
-        start, origin = system.now.progress, system.displacement.copy()
-        self.relaxation.rate = pace.rate or self.relaxation.rate
-        if system.water:
-            system.water.begin_step(start, goal)
-            self.relaxation.refresh()
-        iterations += self.relaxation.advance(goal, between_passes)
-        if system.water:
-            system.water.end_step()
-        pace.rate = self.relaxation.rate
-        if goal > start:
-            self.trend = (system.displacement - origin) / (goal - start)
-        return "relaxation", iterations
+    def _solve(self, guess: Vector, is_good: Test) -> tuple[Attempt, bool]:
+        problem = self.problem
+        if problem.passes - self._refreshed_at >= STIFFNESS_LIFE:
+            problem.refresh()
+            self._refreshed_at = problem.passes
+        if self.settings.method == "newton":
+            guess = newton(problem, guess, EXACT, 0.1 * self.settings.tolerance)
+        return self._anderson.solve(guess, is_good)
 
-    def _is_worth_cutting(self) -> bool:
-        """Under a prescribed motion, relaxation costs less than Newton does in smaller steps."""
-        system = self.system
-        if self.solver.method == "newton" or system.now.progress == 0:
-            return True
-        relaxes_quickly = not (system.water or system.multigrid)
-        is_driven = system.unknowns.norm(system.loading.motion) > 0
-        return self.pace.next_wait == 1 and not (relaxes_quickly and is_driven)
+    def _settle(self, is_good: Test, pause: Callable[[], None]) -> None:
+        solve = partial(self._solve, is_good=is_good)
+        self._lag = settle(self.problem, solve, self._lag, pause).correction
 
-    def by_newton(self, goal: float, cuts: int) -> int:
-        """Go as far towards `goal` as Newton can. Returns its iterations."""
-        system, loading = self.system, self.system.loading
-        size, total = goal - system.now.progress, 0
-        while cuts >= 0 and system.now.progress < goal:
-            start = system.now.progress
-            end = goal if start + 1.001 * size >= goal else start + size
-            if system.water:
-                system.water.begin_step(start, end)
-            if self.trend is None:
-                self.trend = system.elastic_response()
-            guess = (end - start) * np.where(loading.fixed, loading.motion, self.trend)
-            converged, iterations = newton(system, guess, end, self.solver.tolerance)
-            total += iterations
-            if converged:
-                if system.water:
-                    system.water.end_step()
-                self.trend = system.now.increment / (end - start)
-                self.relaxation.stop()
-            else:
-                size, cuts = size / 2, cuts - 1
-        return total
+    def _step(self, goal: float) -> tuple[bool, bool]:
+        """Commit one step towards `goal`.
+
+        Returns whether it ended there in equilibrium, and whether the ground jumped, as it does in
+        a snap or a collapse, so that even the shortest step missed its prediction.
+        """
+        problem, rate, start = self.problem, self.settings.rate, self.problem.now.progress
+        shortest = SHORTEST_STEP * rate * goal
+        while True:
+            allowed = min(max(self.size, shortest), rate * problem.longest_step(goal))
+            parts = np.ceil((goal - start) / allowed - 1e-6)
+            end = goal if parts <= 1 else start + (goal - start) / parts
+            step, first_pass = end - start, problem.passes
+            problem.begin_step(end)
+            predicted = problem.predicted(self.trend)
+            test = self._tests.is_settled if end == goal else self._tests.is_near
+            try:
+                attempt, is_good = self._solve(predicted + self._lag, test)
+            except NoStressError:
+                if min(step, allowed) <= shortest and self.trend is None:
+                    raise
+                self.forget()
+                self.size = step / 4
+                continue
+            # The motion between two true equilibria, free of what the iteration left undone.
+            lag = attempt.correction if is_good else attempt.plain
+            motion = attempt.balance.increment + lag - self._lag
+            recorded = self.unknowns.norm(problem.moved + motion) * goal / end
+            bend = self.unknowns.norm(motion - predicted) / (recorded * rate**2 + 1e-300) + 1e-12
+            if VERBOSE:
+                print(
+                    f"{end:.5f} h={step:.2e} it={problem.passes - first_pass} unb={attempt.balance.unbalance:.1e} loc={problem.local_unbalance(attempt.plain):.1e} bend={bend / BEND:.2f} {is_good}"
+                )
+            is_poor = bend > REJECTED_BEND or attempt.balance.unbalance > REJECTED_UNBALANCE
+            if not is_poor or min(step, allowed) <= shortest:
+                break
+            self.size = step * np.clip((BEND / bend) ** 0.6, 0.1, 0.5)
+            self._anderson.forget()
+
+        problem.commit(attempt.balance)
+        self.trend, self._lag = None if is_poor else motion / step, lag
+        for_speed = step * (ITERATIONS / (problem.passes - first_pass)) ** 0.5
+        wanted = min(step * (BEND / bend) ** 0.5, max(for_speed, SHORTEST_SLOW_STEP * rate * end))
+        self.size = float(np.clip(wanted, step / 2, 2 * step))
+        return is_good and end == goal, is_poor

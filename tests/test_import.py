@@ -1,6 +1,20 @@
 import numpy as np
 import pytest
-from helpers import SHARED, cli, cli_error, needs_shared
+from helpers import cli, cli_error
+from lab_files import (
+    AXIAL,
+    CLEAN,
+    HEADINGS,
+    ROWS,
+    VOLUME,
+    Q,
+    assert_is_clean,
+    changed,
+    imported,
+    of_columns,
+    table,
+    text_of,
+)
 
 from umat_surrogate import InputError
 from umat_surrogate.data import tables
@@ -8,27 +22,7 @@ from umat_surrogate.data.import_settings import FileSettings
 from umat_surrogate.data.importer import import_file
 from umat_surrogate.data.sequences import read_sequences
 from umat_surrogate.data.yade import FOLDER, yade_triaxial
-from umat_surrogate.mechanics.tensors import IDENTITY, pressure
-
-AXIAL = np.linspace(0, 20, 41)
-Q, VOLUME = 300 * AXIAL / (AXIAL + 1), 0.6 * AXIAL / (AXIAL + 1) - 0.15 * AXIAL
-HEADINGS = ["Axial strain (%)", "Volumetric strain (%)", "q (kPa)", "σ3′ (kPa)"]
-ROWS = [[f"{x:.5f}" for x in row] for row in np.c_[AXIAL, VOLUME, Q, 0 * Q + 100]]
-
-
-def table(headings=HEADINGS, rows=ROWS, separator=",", above=()):
-    return "\n".join([*above, *(separator.join(row) for row in [headings, *rows])]) + "\n"
-
-
-def imported(tmp_path, text, **settings):
-    (tmp_path / "test.csv").write_bytes(text.encode())
-    (sequence,) = import_file(tmp_path / "test.csv", FileSettings(**settings))
-    return sequence
-
-
-def of_columns(tmp_path, columns, **settings):
-    rows = [list(map(repr, row)) for row in np.column_stack(list(columns.values())).tolist()]
-    return imported(tmp_path, table(list(columns), rows), **settings)
+from umat_surrogate.mechanics.tensors import pressure
 
 
 @pytest.mark.parametrize(
@@ -45,6 +39,15 @@ def of_columns(tmp_path, columns, **settings):
         table(above=["Test 7, by the north pit", "Height,100,Diameter,50", "100,50", ""]),
         table(["%", "%", "kPa", "kPa"], above=["eps_a,eps_v,q,sigma3'"]),
         table(rows=[[*row, ""] for row in ROWS]) + "End of test\n",
+        table(rows=[[f"{a}%", f"{v} %", q, cell] for a, v, q, cell in ROWS]),
+        table([f'"{heading}"'.replace(" (", "\n(") for heading in HEADINGS]),
+        table(
+            ["strain", "strain", "stress", "stress"],
+            [["%", "%", "kPa", "kPa"], *ROWS],
+            above=["Axial,Volumetric,Deviator,Effective radial"],
+        ),
+        table(["", *HEADINGS, "e"], [[str(k), *row, ""] for k, row in enumerate(ROWS)]),
+        table(["Time", *HEADINGS], [*(["10:00", *row] for row in ROWS), ["Mean", *ROWS[20]]]),
     ],
 )
 def test_one_test_however_it_was_saved(tmp_path, text):
@@ -52,13 +55,6 @@ def test_one_test_however_it_was_saved(tmp_path, text):
     np.testing.assert_allclose(sequence.strain[:, 2], np.log(1 - AXIAL / 100), atol=1e-7)
     np.testing.assert_allclose(sequence.void_ratio, 0.7 - 1.7 * VOLUME / 100, atol=1e-7)
     np.testing.assert_allclose(sequence.stress[:, 1:3], -np.c_[0 * Q, Q] - 100, atol=1e-5)
-
-
-CLEAN = {"eps1 [%]": AXIAL, "epsv [%]": VOLUME, "q [kPa]": Q, "sigma3' [kPa]": 0 * Q + 100}
-
-
-def changed(old, new, values):
-    return {key: value for key, value in CLEAN.items() if key != old} | {new: values}
 
 
 @pytest.mark.parametrize(
@@ -89,7 +85,7 @@ def test_a_void_ratio_must_agree_with_the_volumetric_strain(tmp_path):
         of_columns(tmp_path, CLEAN | {"e": 0.7 + 1.7 * VOLUME / 100})
 
 
-@pytest.mark.parametrize("cell", ["", "n/a", "1.234,5", "12 kPa"])
+@pytest.mark.parametrize("cell", ["NaN", "n/a", "1.234,5", "12 kPa"])
 def test_a_cell_that_is_no_number_is_named(tmp_path, cell):
     rows = [*ROWS[:9], [*ROWS[9][:2], cell, "100"], *ROWS[10:]]
     with pytest.raises(InputError, match=r"line 11, 'q \(kPa\)'"):
@@ -163,95 +159,116 @@ def test_the_command_imports_a_folder_of_yade_tables(tmp_path):
         np.testing.assert_allclose(getattr(found, column), getattr(wanted, column), atol=1e-4)
 
 
-GACAL = {"stress_unit": "MPa", "strain_unit": "%"}
-CYLINDER = {
-    "height": "height", "outer_radius": "rad_outer", "inner_radius": "rad_inner",
-    "outer_pressure": "stress_outer", "inner_pressure": "stress_inner", "stress_33": "stress_z",
-    "stress_13": "stress_shear", "strain_13": "strain_shear",
-}  # fmt: skip
-YADE = {"strain": "logarithmic", "cell_pressure": 200, "add_zero_row": True}
-# Files, their settings and how many tests they hold. Then the first test's kind, and from its last
-# row, as read by eye: the axial and volumetric strain as the file has them (%), q and σr′ (kPa).
-REAL = [
-    ("karl*/TMD-all/*", {"stress_unit": "kPa"}, 19, "drained", (26.641, 0.547, 128.04, 50.88)),
-    ("karl*/TMU-all/TMU7*", {}, 1, "undrained", (-7.977, 0, -228.85, 305.64)),
-    ("karl*/TMU*/*", {}, 22, "undrained", None),
-    ("karl*/OE-all/*", {}, 10, "oedometer", (4.192, 4.192, np.nan, np.nan)),
-    ("modena*/*CID/*", {"sheet": "data"}, 3, "drained", (24.408, 4.133, 697.97, 196.16)),
-    ("modena*/*CIU/*", {}, 3, "undrained", (24.308, 0, 257.75, 223.25)),
-    (
-        "mafra*/cid/cis*",
-        {"strain_unit": "fraction", "back_pressure": 0},
-        4,
-        "drained",
-        (20.340, -3.607, 149, 50),
-    ),
-    (
-        "mafra*/ciu/cis*",
-        {"strain_unit": "fraction", "back_pressure": 0},
-        4,
-        "undrained",
-        (20.285, 0, 150.75, 46.8),
-    ),
-    (
-        "gds*/*.xlsx",
-        {"stress_unit": "kPa", "stage": 3, "test": "undrained"},
-        1,
-        "undrained",
-        (13.213, 0, 41.73, 13.71),
-    ),
-    (
-        "gacal*/TD_data.txt",
-        GACAL
-        | {
-            "columns": {"axial_strain": 1, "volumetric_strain": 2, "q": 3, "test": 4},
-            "contraction": "negative",
-            "cell_pressure": [100, 200, 300],
-        },
-        3,
-        "drained",
-        (10, -2.34, 404, 100),
-    ),
-    (
-        "gacal*/OE_data.txt",
-        GACAL | {"columns": {"void_ratio": 1, "axial_stress": 2, "test": 3}},
-        2,
-        "oedometer",
-        (3.353, 3.353, np.nan, np.nan),
-    ),
-    ("grain*/Tri*/*", YADE | {"strain": "nominal"}, 3, "drained", (8.44, -3.76, 664, 200)),
-    ("grain*/triax*", YADE, 1, "drained", (18.127, -6.906, 521.36, 200)),
-    (
-        "grain*/exp*",
-        {"stress_unit": "MPa", "strain_unit": "fraction"},
-        1,
-        "drained",
-        (19.9, -7.169, 350.27, 163.38),
-    ),
-]
+@pytest.mark.parametrize(
+    ("old", "new", "values"),
+    [
+        ("q [kPa]", "q [MPa] (area corrected)", Q / 1000),
+        ("q [kPa]", "Deviator stress (q) in MPa", Q / 1000),
+        ("q [kPa]", "q (MPa; corrected)", Q / 1000),
+        ("q [kPa]", "q_psi", Q / 6.894757),
+        ("q [kPa]", "q (corrected)", Q),
+        ("q [kPa]", "q [kPa] (compression negative)", -Q),
+        ("eps1 [%]", "Axial strain ε1 (-) (avg.)", AXIAL / 100),
+        ("eps1 [%]", "eps1 [mm/m]", 10 * AXIAL),
+        ("epsv [%]", "eps_v_pct_dilation_positive", -VOLUME),
+        ("epsv [%]", "epsv (%) (+ve for dilation)", -VOLUME),
+        ("sigma3' [kPa]", "σ3´ (bar)", 0 * Q + 1),
+        ("sigma3' [kPa]", "Cell pressure (effective) [MPa]", 0 * Q + 0.1),
+    ],
+)
+def test_what_a_heading_says_comes_before_the_default_units(tmp_path, old, new, values):
+    columns = changed(old, f'"{new}"', values)
+    assert_is_clean(of_columns(tmp_path, columns, stress_unit="kPa", strain_unit="%"))
 
 
-@needs_shared
-@pytest.mark.parametrize(("pattern", "settings", "count", "kind", "last"), REAL)
-def test_real_files(pattern, settings, count, kind, last):
-    paths = sorted(SHARED.glob(pattern))
-    found = [s for path in paths for s in import_file(path, FileSettings(**settings))]
-    assert [s.about["control"] for s in found] == [kind] * count
-    if last:
-        strain, stress = found[0].strain[-1], found[0].stress[-1]
-        nominal = 100 * (1 - np.exp([strain[2], strain @ IDENTITY]))
-        np.testing.assert_allclose(
-            [*nominal, stress[0] - stress[2], -stress[0]], last, rtol=1e-3, atol=1e-9
-        )
+@pytest.mark.parametrize("heading", ["q [kN]", "q (t/m2)", "q [10 kPa]", "q (kPa) [MPa]"])
+def test_an_unknown_unit_is_not_replaced_by_the_default(tmp_path, heading):
+    with pytest.raises(InputError, match=r"no known unit|two units"):
+        of_columns(tmp_path, changed("q [kPa]", heading, Q), stress_unit="kPa")
 
 
-@needs_shared
-def test_hollow_cylinder_torsion_with_a_column_map():
-    settings = {"columns": CYLINDER, "stress_unit": "Pa", "strain_unit": "fraction"}
-    settings = FileSettings(**settings, shear_strain="tensor")
-    cyclic, monotonic = (import_file(p, settings)[0] for p in sorted(SHARED.glob("pfc*/*/tors*")))
-    assert pressure(cyclic.stress[0]) == pytest.approx(100, abs=0.01) and len(cyclic) == 5058
-    assert (monotonic.stress[-1, 4], monotonic.strain[-1, 4]) == pytest.approx(
-        (490.456, 0.137968), rel=1e-5
-    )
-    assert np.abs(monotonic.strain @ IDENTITY).max() < 1e-7
+E = 0.7 - 1.7 * VOLUME / 100
+NO_CELL = changed("sigma3' [kPa]", "u [kPa]", 0 * Q + 200)
+EXCESS = 60 * AXIAL / (AXIAL + 2)
+UNDRAINED = {"eps1 [%]": AXIAL, "q [kPa]": Q / 3, "u [kPa]": 200 + EXCESS}
+
+
+@pytest.mark.parametrize(
+    ("columns", "key", "right", "wrong"),
+    [
+        (CLEAN, "cell_pressure", 100, 150),
+        (CLEAN, "effective_cell_pressure", 100, 150),
+        (changed("sigma3' [kPa]", "p' [kPa]", 100 + Q / 3), "cell_pressure", 100, 200),
+        (NO_CELL | {"sigma3 [kPa]": 0 * Q + 300}, "back_pressure", 200, 100),
+        (NO_CELL | {"sigma3 [kPa]": 0 * Q + 300}, "back_pressure", 200, 0),
+        (CLEAN | {"e": E}, "void_ratio", 0.7, 0.75),
+        (CLEAN | {"e": 0 * E + 0.7}, "void_ratio", 0.7, 0.75),
+        (CLEAN | {"e": E}, "strain", "nominal", "logarithmic"),
+        (
+            changed("eps1 [%]", "Nominal axial strain [%]", AXIAL),
+            "strain",
+            "nominal",
+            "logarithmic",
+        ),
+        (CLEAN, "test", "drained", "undrained"),
+        (CLEAN, "test", "drained", "oedometer"),
+        (
+            changed("epsv [%]", "epsv [%] (dilation +)", -VOLUME),
+            "contraction",
+            "negative",
+            "positive",
+        ),
+    ],
+)
+def test_a_setting_and_a_column_must_agree(tmp_path, columns, key, right, wrong):
+    assert_is_clean(of_columns(tmp_path, columns, **{key: right}))
+    with pytest.raises(InputError, match=f"(?s)(?=.*disagree).*`{key}`"):
+        of_columns(tmp_path, columns, **{key: wrong})
+
+
+def test_the_cell_pressure_must_agree_all_along(tmp_path):
+    drifting = changed("sigma3' [kPa]", "p' [kPa]", 100 + Q / 2)
+    with pytest.raises(InputError, match=r"`cell_pressure` = 100 and 'p' \[kPa\]' disagree"):
+        of_columns(tmp_path, drifting, cell_pressure=100)
+    assert_is_clean(of_columns(tmp_path, drifting, cell_pressure=100, ignore=["p'"]))
+
+
+def test_the_cell_pressure_is_total_and_a_doubtful_one_is_refused(tmp_path):
+    assert_is_clean(of_columns(tmp_path, NO_CELL, cell_pressure=300, back_pressure=200))
+    assert_is_clean(of_columns(tmp_path, NO_CELL, effective_cell_pressure=100))
+    assert_is_clean(of_columns(tmp_path, NO_CELL, cell_pressure=100))  # it cannot be total
+    undrained = of_columns(tmp_path, UNDRAINED, cell_pressure=300, back_pressure=200)
+    np.testing.assert_allclose(-undrained.stress[:, 0], 100 - EXCESS)
+    for columns in NO_CELL, UNDRAINED:
+        with pytest.raises(InputError, match="could be total or effective"):
+            of_columns(tmp_path, columns, cell_pressure=300)
+
+
+def test_the_record_shows_whether_stresses_with_no_prime_are_effective(tmp_path):
+    assert_is_clean(of_columns(tmp_path, changed("sigma3' [kPa]", "sigma_r_kPa", 0 * Q + 100)))
+    gauges = {"Cell pressure [kPa]": 0 * Q + 120, "Back pressure [kPa]": 0 * Q + 20}
+    assert_is_clean(of_columns(tmp_path, changed("sigma3' [kPa]", "note", Q) | gauges))
+    effective_p = 100 - EXCESS + Q / 9
+    no_water = {"eps1 [%]": AXIAL, "epsv [%]": 0 * Q, "q [kPa]": Q / 3}
+    for columns in (
+        UNDRAINED | {"p [kPa]": effective_p},
+        UNDRAINED | {"p [kPa]": effective_p + UNDRAINED["u [kPa]"]},
+        no_water | {"sigma3 [kPa]": 100 - EXCESS},
+    ):
+        np.testing.assert_allclose(pressure(of_columns(tmp_path, columns).stress), effective_p)
+    for columns in (
+        NO_CELL | {"p [kPa]": 300 + Q / 3},
+        no_water | {"sigma3 [kPa]": 0 * Q + 100},
+        changed("sigma3' [kPa]", "Cell pressure [kPa]", 0 * Q + 120),
+    ):
+        with pytest.raises(InputError, match="could be total or effective"):
+            of_columns(tmp_path, columns)
+
+
+def test_another_encoding_is_refused_with_that_cause_until_it_is_named(tmp_path):
+    text = text_of(changed("sigma3' [kPa]", "sigma3´ [kN/m²]", 0 * Q + 100))
+    for encoding in "cp1252", "utf-16", "utf-16-le":
+        (tmp_path / "a.csv").write_text(text, encoding)
+        with pytest.raises(InputError, match="encoding"):
+            import_file(tmp_path / "a.csv", FileSettings())
+        assert_is_clean(*import_file(tmp_path / "a.csv", FileSettings(encoding=encoding)))

@@ -46,6 +46,10 @@ def calibrate(
         raise InputError(f"--out {out} would overwrite the data.")
     FORMAT.check_writable(out)
     sequences = [sequence for path in data for sequence in read_sequences(path)]
+    # Their σ2 is not measured, and the fit would take that for an oedometer's missing σ3.
+    if unfit := [s.name for s in sequences if s.about.get("control") == "plane-strain"]:
+        say(f"Plane-strain tests cannot be fitted, and are left out: {', '.join(unfit)}.")
+        sequences = [s for s in sequences if s.about.get("control") != "plane-strain"]
     with progress("Calibrating") as report:
         model = calibrate(read_model(start_from), sequences, steps, seed, report)
     model.about["credit"] = credit

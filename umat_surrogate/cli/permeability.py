@@ -53,9 +53,9 @@ def fit(
     credit: Annotated[str, typer.Option(help="Whose samples they are; kept in the file.")] = "",
 ) -> None:
     """Fit the model to your own measurements, and report its errors by cross-validation."""
-    from umat_surrogate.permeability.files import read_samples
     from umat_surrogate.permeability.fitting import fit
     from umat_surrogate.permeability.model import FORMAT
+    from umat_surrogate.permeability.sample_files import read_samples
 
     FORMAT.check_writable(out)
     samples, skipped = read_samples(table, k_unit, temperature, only)

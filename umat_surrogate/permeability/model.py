@@ -22,8 +22,10 @@ USUAL_POROSITY = 0.39
 # Outside its data the correction fades, between these distances in half-widths from the middle.
 FADE = (1.15, 1.5)
 # The band for soils unlike any that were measured, in log10 k: a constant and a slope on log10 Cu.
-# It is assumed, and wide enough to hold the permeability paper's well-graded gravels.
+# It is assumed.
 UNTESTED_BAND = (0.5, 0.7)
+# Past these, such soils are refused: a gravel's Cu, and any soil's porosity.
+WIDEST_GRAVEL, LOWEST_POROSITY = 10, 0.25
 CLASS_EDGES = np.r_[0.002, 0.004, 0.008, 0.016, 0.025, 0.035, 0.05, np.geomspace(0.063, 2, 21)]
 Features = Float[np.ndarray, "*samples features"]
 FINES, SPREAD, NO_POROSITY, SIEVED_ONLY = 10, 12, 14, 15
@@ -40,6 +42,29 @@ def check_soil(curve: SieveCurve, porosity: float | None) -> None:
         raise InputError(
             f"A porosity of {porosity} is outside 0.1 to 0.65. It is a fraction, and a soil that "
             "is more open than that is a peat or a clay."
+        )
+
+
+def check_d10(curve: SieveCurve) -> None:
+    if curve.passing[0] > 10:
+        raise InputError(
+            f"{curve.passing[0]:g} % passes the finest sieve, of {curve.sizes[0]:g} mm, so d10 is "
+            "unknown. It needs finer sieves or a sedimentation test."
+        )
+
+
+def _check_unmeasured_soil(curve: SieveCurve, porosity: float | None) -> None:
+    """Kozeny–Carman on d10 is over ten times too low for dense, well-graded gravels."""
+    gravel = 100 - curve.passing_at(2)
+    if gravel > 15 and curve.uniformity > WIDEST_GRAVEL:
+        raise InputError(
+            f"With {gravel:.0f} % over 2 mm and Cu = {curve.uniformity:.3g}, this is a well-graded "
+            "gravelly soil. No relation here holds for it, so its k must be measured."
+        )
+    if porosity is not None and porosity < LOWEST_POROSITY:
+        raise InputError(
+            f"A porosity of {porosity} is below those of the measured sands, and no relation here "
+            f"holds under {LOWEST_POROSITY}. Its k must be measured."
         )
 
 
@@ -131,10 +156,11 @@ def estimate(
     """k with its band. `model` is a file from `permeability fit`, in place of the shipped one."""
     curve = SieveCurve(sizes_mm, percent_passing)
     check_soil(curve, porosity)
-    if curve.passing[0] > 10 and curve.sizes[0] > 0.08:
-        raise InputError(f"{curve.passing[0]:g} % passes the finest sieve, so d10 is unknown.")
+    check_d10(curve)
     fitted = _shipped() if model is None else read_permeability_model(Path(model))
     log_k, band, share = map(float, fitted.log_k(features(curve, porosity)))
+    if share < 1:
+        _check_unmeasured_soil(curve, porosity)
     k = 10**log_k * kinematic_viscosity(10) / kinematic_viscosity(temperature_c)
     method = "measured sands" if share == 1 else f"{'partly ' * (share > 0)}scaled by Kozeny–Carman"
     return Estimate(k, k / 10**band, k * 10**band, method)

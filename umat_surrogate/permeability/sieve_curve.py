@@ -10,6 +10,11 @@ from numpy.typing import ArrayLike
 from umat_surrogate.core.errors import InputError
 
 Sizes = Float[np.ndarray, " sieves"]
+Curves = dict[str, tuple[Sizes, Float[np.ndarray, " sieves"]]]  # and the percentages passing
+MILLIMETRES = {
+    "mm": 1.0, "um": 1e-3, "μm": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3, "cm": 10.0,
+    "m": 1e3, "in": 25.4, "inch": 25.4,
+}  # fmt: skip
 FINEST = 0.002  # what passes the last sieve is taken to be spread down to here
 ROUNDING = 0.6  # per cent
 
@@ -28,8 +33,11 @@ class SieveCurve:
             raise InputError("A grading's numbers must be finite, with sizes from 0 to 1000 mm.")
         order = np.lexsort((passing, sizes))
         sizes, passing = sizes[order], passing[order]
-        if (np.maximum.accumulate(passing) - passing).max() > ROUNDING:
-            raise InputError("The percentage passing falls as size grows. Is it the part retained?")
+        if (falls := np.maximum.accumulate(passing) - passing > ROUNDING).any():
+            raise InputError(
+                f"The percentage passing falls as size grows, at {sizes[falls.argmax()]:g} mm. Is "
+                "that a slip, or is it the part retained?"
+            )
         if passing[0] < -ROUNDING or not 90 <= passing[-1] <= 100 + ROUNDING:
             raise InputError(
                 f"The percentage passing runs from {passing[0]:g} to {passing[-1]:g}. It must be "

@@ -6,7 +6,6 @@ dependencies:
   - python=3.12
   - fenics-dolfinx=0.11
   - openmpi=5
-  - python-gmsh=4.15  # the wheel on PyPI would need the system's OpenGL and X libraries
   - c-compiler
   - fortran-compiler  # for the tests of the exported UMAT
   - jax=0.9
@@ -18,4 +17,13 @@ dependencies:
   - numpy=2.5
   - scipy=1.18
   - matplotlib-base=3.11
+  # Gmsh comes from PyPI, since conda-forge's cannot read MSH 4.2. Its wheel links to these.
+  - libgl
+  - libglu
+  - xorg-libxcursor
+  - xorg-libxft
+  - xorg-libxinerama
   - pip
+  - pip:
+      - gmsh==5.0.*; platform_machine == "x86_64"
+      - xlrd>=2

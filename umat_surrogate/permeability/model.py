@@ -54,7 +54,7 @@ def check_d10(curve: SieveCurve) -> None:
 
 
 def _check_unmeasured_soil(curve: SieveCurve, porosity: float | None) -> None:
-    """Kozeny–Carman on d10 is over ten times too low for dense, well-graded gravels."""
+    """Kozeny–Carman on d10 is many times too low for dense, well-graded gravels."""
     gravel = 100 - curve.passing_at(2)
     if gravel > 15 and curve.uniformity > WIDEST_GRAVEL:
         raise InputError(

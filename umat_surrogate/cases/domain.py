@@ -8,8 +8,10 @@ from dolfinx import mesh
 from jaxtyping import Bool, Float, Int
 from mpi4py import MPI
 
+from umat_surrogate.cases import support_checks
 from umat_surrogate.cases.memory import check_memory
 from umat_surrogate.cases.mesh_settings import AXES, Box, Mesh
+from umat_surrogate.cases.partition import partitioner
 from umat_surrogate.cases.schema import Case
 from umat_surrogate.core.errors import InputError
 
@@ -38,9 +40,11 @@ def _grid(settings: Mesh, comm: Any) -> Any:
     create = mesh.create_box if settings.z else mesh.create_rectangle
     cell = mesh.to_type(settings.cell or ("hexahedron" if settings.z else "triangle"))
     per_box = {"triangle": 2, "tetrahedron": 6}.get(cell.name, 1)
-    check_memory(per_box * np.prod(counts, dtype=float), cell.name, comm)
+    total = per_box * np.prod(counts, dtype=float)
+    check_memory(total, cell.name, comm)
     corners = np.array([np.zeros(len(lines)), counts], dtype=float)
-    grid = create(comm, corners, counts, cell, ghost_mode=mesh.GhostMode.none)
+    dealer = partitioner(total, comm)
+    grid = create(comm, corners, counts, cell, ghost_mode=mesh.GhostMode.none, partitioner=dealer)
     for axis, along in enumerate(lines):
         grid.geometry.x[:, axis] = along[np.rint(grid.geometry.x[:, axis]).astype(int)]
     return grid
@@ -49,12 +53,15 @@ def _grid(settings: Mesh, comm: Any) -> Any:
 class Domain:
     def __init__(self, case: Case, comm: Any) -> None:
         self.comm, self.dim = comm, case.dim
-        cells: dict[str, np.ndarray] = {}
-        facets: dict[str, np.ndarray] = {}
+        self.up = AXES.index(case.mesh.up) if case.mesh.up else case.dim - 1
+        if self.up >= case.dim or (case.hypothesis == "axisymmetric" and self.up != 1):
+            raise InputError(f"mesh.up: the hypothesis '{case.hypothesis}' cannot have it upwards.")
+        groups = None
         if case.mesh.file:
             from umat_surrogate.cases.mesh_files import read_mesh
 
-            self.mesh, cells, facets = read_mesh(case.mesh.file, case.dim, comm)
+            self.mesh, groups = read_mesh(case.mesh.file, case.dim, comm)
+            support_checks.check_strays(case, groups.strays)
         elif bool(case.mesh.z) != (case.dim == 3):
             raise InputError(f"mesh: the hypothesis '{case.hypothesis}' needs {case.dim} axes.")
         else:
@@ -74,14 +81,16 @@ class Domain:
         if case.hypothesis == "axisymmetric" and self.low[0] < -self.tolerance:
             raise InputError("mesh: x is the radius in axisymmetry, so it cannot be negative.")
 
+        cells, facets = (groups.regions, groups.boundaries) if groups else ({}, {})
         self.regions: dict[str, Bool[np.ndarray, " cells"]] = {
             "all": np.ones(self.cell_count, dtype=bool),
             **{name: np.isin(np.arange(self.cell_count), found) for name, found in cells.items()},
             **{name: self._cells_in(name, box) for name, box in case.regions.items()},
         }
-        sides = [("left", "right"), ("front", "back"), ("bottom", "top")]
+        sides = [("left", "right"), ("front", "back")][: self.dim - 1]
+        sides.insert(self.up, ("bottom", "top"))
         self.boundaries: dict[str, Int[np.ndarray, " facets"]] = {}
-        for axis, names in enumerate(sides if self.dim == 3 else sides[::2]):
+        for axis, names in enumerate(sides):
             for name, place in zip(names, (self.low[axis], self.high[axis]), strict=True):
                 found = self._facets_in(Box(**{AXES[axis]: place}))
                 if self.anywhere(len(found)):
@@ -89,6 +98,11 @@ class Domain:
         self.boundaries |= facets
         for name, box in case.boundaries.items():
             self.boundaries[name] = self._whole_facets_in(name, box)
+        if groups:
+            support_checks.check_bodies(case, self, groups.bodies)
+            support_checks.check_pressures(case, self)
+        if not case.mesh.up:
+            support_checks.check_weight(case, self)
 
     def anywhere(self, found: Any) -> bool:
         return bool(self.comm.allreduce(bool(np.any(found)), op=MPI.LOR))

@@ -1,122 +1,158 @@
-"""Gmsh and XDMF meshes, with their named groups."""
+"""A user's mesh file as a checked DOLFINx mesh, with its named groups."""
 
-from contextlib import redirect_stderr, redirect_stdout
-from io import StringIO
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import basix.ufl
-import meshio
 import numpy as np
 import ufl
-from dolfinx import cpp, graph, io, mesh
+from dolfinx import cpp, mesh
 from jaxtyping import Float, Int
 
+from umat_surrogate.cases.memory import check_memory
+from umat_surrogate.cases.mesh_checks import Cells, check_cells, check_surface
+from umat_surrogate.cases.mesh_formats import Block, MeshFile, read_mesh_file
+from umat_surrogate.cases.partition import partitioner
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
 
-MAX_FILE_BYTES = 4 * 2**30
 # meshio's name: the cell, and the degree of its geometry.
 _CELLS = {
     "triangle": ("triangle", 1), "triangle6": ("triangle", 2),
-    "quad": ("quadrilateral", 1), "quad9": ("quadrilateral", 2),
-    "tetra": ("tetrahedron", 1), "tetra10": ("tetrahedron", 2),
-    "hexahedron": ("hexahedron", 1), "hexahedron27": ("hexahedron", 2),
+    "quad": ("quadrilateral", 1), "quad8": ("quadrilateral", 2), "quad9": ("quadrilateral", 2),
+    "tetra": ("tetrahedron", 1), "tetra10": ("tetrahedron", 2), "hexahedron": ("hexahedron", 1),
+    "hexahedron20": ("hexahedron", 2), "hexahedron27": ("hexahedron", 2),
 }  # fmt: skip
 Entities = Int[np.ndarray, " entities"]
 
 
-class _Contents(NamedTuple):
-    kind: str
-    nodes: Float[np.ndarray, "nodes dim"]
-    cells: Int[np.ndarray, "cells nodes_per_cell"]
-    groups: dict[tuple[int, str], Int[np.ndarray, "entities nodes_per_entity"]]  # by dim and name
+class Groups(NamedTuple):
+    regions: dict[str, Entities]
+    boundaries: dict[str, Entities]
+    # A point of each boundary that is not wholly made of the cells' sides.
+    strays: dict[str, Float[np.ndarray, " dim"]]
+    bodies: Int[np.ndarray, " cells"]  # cells that are joined through their sides share a number
 
 
-def _parse(path: Path) -> meshio.Mesh:
-    readers = {".msh": meshio.gmsh.read, ".xdmf": meshio.xdmf.read, ".xmf": meshio.xdmf.read}
-    if path.suffix.lower() not in readers:
-        raise InputError(f"mesh.file: {path} must be a Gmsh .msh file or an .xdmf file.")
-    if not path.is_file():
-        raise InputError(f"mesh.file: there is no file at {path}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"mesh.file: {path} is over the limit of {MAX_FILE_BYTES // 2**30} GB.")
-    try:
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
-            return readers[path.suffix.lower()](path)
-    except Exception as error:  # meshio lets through whatever a damaged file provokes
-        raise InputError(f"mesh.file: {path} cannot be read as a mesh. {error}") from None
+def _with_middle_nodes(cells: Cells) -> Cells:
+    """8 or 20 nodes become the 9 or 27 that give the same shape, which DOLFINx needs."""
+    topology = basix.topology(cells.shape)
+    first_edge, given, x, nodes = len(topology[0]), cells.nodes, [cells.x], [cells.nodes]
+    for dim, entities in list(enumerate(topology))[2:]:
+        corners = given[:, entities]
+        edges = [[k for k, e in enumerate(topology[1]) if set(e) <= set(c)] for c in entities]
+        _, first, numbers = np.unique(cells.keys(corners), return_index=True, return_inverse=True)
+        middles = given[:, first_edge + np.array(edges)].reshape(numbers.size, -1)[first]
+        corners = corners.reshape(numbers.size, -1)[first]
+        nodes.append(sum(map(len, x)) + numbers.reshape(len(given), -1))
+        # The serendipity functions, at the middle of a face or of a brick.
+        x.append(cells.x[middles].sum(axis=1) / 2 ** (dim - 1) - cells.x[corners].sum(axis=1) / 4)
+    return cells._replace(x=np.concatenate(x), nodes=np.hstack(nodes))
 
 
-def _named_blocks(data: meshio.Mesh) -> dict[tuple[int, str], list[np.ndarray]]:
-    """Gmsh's physical groups by their names, and otherwise whole-number cell data by its value."""
-    names = {(int(dim), int(tag)): name for name, (tag, dim) in data.field_data.items()}
-    integers = [k for k, v in data.cell_data.items() if v[0].dtype.kind in "iu" and ":" not in k]
-    key = "gmsh:physical" if "gmsh:physical" in data.cell_data else next(iter(integers), None)
-    groups: dict[tuple[int, str], list[np.ndarray]] = {}
-    for index, block in enumerate(data.cells):
-        tags = data.cell_data[key][index].ravel() if key else np.zeros(0, int)
-        members = {names.get((block.dim, tag), str(tag)): tags == tag for tag in np.unique(tags)}
-        # Only the sets show a cell that is in several groups.
-        for name in data.field_data.keys() & data.cell_sets.keys():
-            if len(data.cell_sets[name][index]):
-                members[name] = data.cell_sets[name][index].astype(int)
-        for name, rows in members.items():
-            groups.setdefault((block.dim, name), []).append(block.data[rows])
-    return groups
-
-
-def _contents(path: Path, dim: int) -> _Contents:
-    data = _parse(path)
-    kinds = {block.type for block in data.cells if block.dim >= dim}
-    if not kinds or any(block.dim > dim for block in data.cells):
-        raise InputError(f"mesh.file: the hypothesis needs a mesh in {dim} dimensions.")
+def _cells(found: MeshFile, path: Path, dim: int) -> Cells:
+    kinds = {block.kind for block in found.blocks if block.dim == dim}
+    if not kinds or found.dim > dim:
+        hint = " Gmsh saves only the cells that are in physical groups." * (found.dim <= dim)
+        raise InputError(f"mesh.file: the hypothesis needs a mesh in {dim} dimensions.{hint}")
     if len(kinds) > 1 or not kinds <= _CELLS.keys():
         raise InputError(
             f"mesh.file: {path} has the cells {', '.join(sorted(kinds))}. It must have just one "
             f"of: {', '.join(_CELLS)}."
         )
-    if np.ptp(data.points[:, dim:], axis=0).max(initial=0) > 1e-9 * np.ptp(data.points):
+    name, degree = _CELLS[kinds.pop()]
+    nodes = np.concatenate([b.elements for b in found.blocks if b.dim == dim], dtype=np.int64)
+    for elements in (block.elements for block in found.blocks if block.elements.size):
+        if elements.min() < 0 or elements.max() >= len(found.nodes):
+            raise InputError(f"mesh.file: the cells of {path} name nodes that it does not have.")
+    used = found.nodes[np.flatnonzero(np.bincount(nodes.ravel()))]
+    if not np.isfinite(used).all() or used.shape[1] < dim:
+        raise InputError(f"mesh.file: a node of {path} lacks a coordinate.")
+    if np.ptp(used[:, dim:], axis=0).max(initial=0) > 1e-9 * np.ptp(used, axis=0).max():
         raise InputError("mesh.file: a 2D mesh must lie in the x–y plane, with y upwards.")
-    cells = np.concatenate([block.data for block in data.cells if block.dim == dim])
-    # Gmsh's format 2 repeats a cell for each group that it is in.
-    cells = cells[np.sort(np.unique(np.sort(cells), axis=0, return_index=True)[1])]
-    groups = {key: np.concatenate(v) for key, v in _named_blocks(data).items() if key[0] >= dim - 1}
-    return _Contents(kinds.pop(), data.points[:, :dim], cells, groups)
+
+    count = basix.ufl.element("Lagrange", name, degree).dim
+    reorder = cpp.io.perm_gmsh if found.node_order == "gmsh" else cpp.io.perm_vtk
+    nodes = nodes[:, reorder(mesh.to_type(name), count)[: nodes.shape[1]]]
+    cells = Cells(basix.CellType[name], degree, found.nodes[:, :dim].astype(float), nodes)
+    # Some formats repeat a cell for each group that it is in.
+    first = np.unique(cells.keys(nodes[:, : len(basix.geometry(cells.shape))]), return_index=True)[
+        1
+    ]
+    cells = cells._replace(nodes=nodes[np.sort(first)])
+    return cells if nodes.shape[1] == count else _with_middle_nodes(cells)
 
 
-def read_mesh(
-    path: Path, dim: int, comm: Any
-) -> tuple[Any, dict[str, Entities], dict[str, Entities]]:
-    """The mesh, its named cells and its named facets. Rank 0 reads, and deals the cells out."""
+def _members(
+    cells: Cells, entities: Int[np.ndarray, "*entities corners"], blocks: list[Block]
+) -> tuple[dict[str, Entities], dict[str, np.ndarray]]:
+    """Which of `entities` are in each group; and a point of each group with other members."""
+    parts = defaultdict(list)
+    for block in blocks:
+        for name in block.names:
+            parts[name].append(block.elements[:, : entities.shape[-1]])
+    members, strays = {}, {}
+    if not parts:
+        return members, strays
+    keys = cells.keys(entities).ravel()
+    order = np.argsort(keys)
+    keys = keys[order]
+    for name, elements in parts.items():
+        if any(part.shape[1] < entities.shape[-1] for part in elements):
+            strays[name] = cells.x[elements[0][0]].mean(axis=0)
+            continue
+        corners = np.concatenate(elements)
+        wanted = cells.keys(corners)
+        # An inner facet is there twice: once for each of its cells.
+        first, after = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, "right")
+        if (first == after).any():
+            strays[name] = cells.x[corners[(first == after).argmax()]].mean(axis=0)
+        else:
+            members[name] = np.unique(order[np.r_[first, after - 1]])
+    return members, strays
+
+
+def _on_this_rank(grid: Any, groups: Groups) -> Groups:
+    """From the file's numbers of cells, and of their sides, to this rank's."""
+    topology, dim = grid.topology, grid.topology.dim
+    topology.create_connectivity(dim - 1, dim)
+    topology.create_connectivity(dim, dim - 1)
+    numbers = topology.original_cell_index
+    local = np.full(len(groups.bodies), -1)
+    local[numbers] = np.arange(len(numbers))
+    sides = len(basix.topology(grid.basix_cell())[-2])
+    facets = topology.connectivity(dim, dim - 1).array.reshape(-1, sides)
+    boundaries = {}
+    for name, members in groups.boundaries.items():
+        cell, side = local[members // sides], members % sides
+        boundaries[name] = np.unique(facets[cell[cell >= 0], side[cell >= 0]])
+    regions = {name: local[cells][local[cells] >= 0] for name, cells in groups.regions.items()}
+    return Groups(regions, boundaries, groups.strays, groups.bodies[numbers])
+
+
+def read_mesh(path: Path, dim: int, comm: Any) -> tuple[Any, Groups]:
+    """Rank 0 reads the file and checks its cells, and then deals them out."""
+    summary = shared = None
     with failing_together(comm):
-        found = _contents(path, dim) if comm.rank == 0 else None
-    empty = found and _Contents(
-        found.kind, found.nodes[:0], found.cells[:0], {k: v[:0] for k, v in found.groups.items()}
-    )
-    empty = comm.bcast(empty)
-    kind, nodes, cells, groups = found or empty
-    name, degree = _CELLS[kind]
-    cell_type = mesh.to_type(name)
-
-    def in_dolfinx_order(entities: np.ndarray, entity_dim: int) -> np.ndarray:
-        shape = cpp.mesh.cell_entity_type(cell_type, entity_dim, 0)
-        order = cpp.io.perm_vtk(shape, entities.shape[1])
-        return np.ascontiguousarray(entities[:, order], dtype=np.int64)
-
-    element = basix.ufl.element("Lagrange", name, degree, shape=(dim,))
-    grid = mesh.create_mesh(
-        comm, in_dolfinx_order(cells, dim), ufl.Mesh(element), nodes.astype(float)
-    )
-    grid.topology.create_connectivity(dim - 1, dim)
-    named: dict[int, dict[str, Entities]] = {dim: {}, dim - 1: {}}
-    for (entity_dim, label), entities in groups.items():
-        ones = np.ones(len(entities), dtype=np.int32)
-        local, values = io.distribute_entity_data(
-            grid, entity_dim, in_dolfinx_order(entities, entity_dim), ones
-        )
-        adjacency = graph.adjacencylist(local)
-        named[entity_dim][label] = mesh.meshtags_from_entities(
-            grid, entity_dim, adjacency, values
-        ).indices
-    return grid, named[dim], named[dim - 1]
+        if comm.rank == 0:
+            found = read_mesh_file(path, dim)
+            cells = _cells(found, path, dim)
+            summary = len(cells.nodes), cells.shape.name, cells.degree, cells.nodes.shape[1]
+    count, name, degree, nodes_per_cell = comm.bcast(summary)
+    check_memory(count, name, comm)
+    x, nodes = np.zeros((0, dim)), np.zeros((0, nodes_per_cell), dtype=np.int64)
+    with failing_together(comm):
+        if comm.rank == 0:
+            x, nodes = cells.x, cells.nodes
+            surface, bodies = check_cells(cells)
+            corners = nodes[:, : len(basix.geometry(cells.shape))]
+            regions, _ = _members(cells, corners, [b for b in found.blocks if b.dim == dim])
+            sides = [block for block in found.blocks if block.dim == dim - 1]
+            boundaries, strays = _members(cells, nodes[:, cells.facet_corners], sides)
+            shared = surface, Groups(regions, boundaries, strays, bodies)
+    surface, groups = comm.bcast(shared)
+    element = ufl.Mesh(basix.ufl.element("Lagrange", name, degree, shape=(dim,)))
+    grid = mesh.create_mesh(comm, nodes, element, x, partitioner(count, comm))
+    check_surface(grid, surface)
+    return grid, _on_this_rank(grid, groups)

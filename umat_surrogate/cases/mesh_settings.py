@@ -19,11 +19,12 @@ class Mesh(Settings):
     z: GridLines | None = None
     cell: Literal["triangle", "quadrilateral", "tetrahedron", "hexahedron"] | None = None
     refinement: PositiveFloat = 1
+    up: Axis | None = None  # the last axis, unless it is named
 
     @model_validator(mode="after")
     def _file_or_grid(self) -> Self:
-        if self.file and self.model_fields_set != {"file"}:
-            raise ValueError("a mesh from a file takes no other key")
+        if self.file and self.model_fields_set - {"file", "up"}:
+            raise ValueError("a mesh from a file takes no other key than `up`")
         if not self.file and not (self.x and self.y):
             raise ValueError("give a file, or the grid lines x and y")
         for axis in AXES:

@@ -102,7 +102,7 @@ def test_an_old_file_with_no_geometric_entities_keeps_its_groups_apart(tmp_path)
 
 def test_a_script_is_meshed_and_a_load_on_a_shared_group_is_whole(tmp_path):
     (tmp_path / "shape.geo").write_text(GROUND)
-    path = script(tmp_path, 'Include "shape.geo"; Mesh 2; Save "out.msh";\n')
+    path = script(tmp_path, 'h = 1; Include "shape.geo"; Mesh 2; Save "out.msh";')
     assert_is_the_ground(domain_of(path))
     stages = [{"name": "load", "steps": 1, "pressures": {"8": 50}}]
     monitors = {"R": {"kind": "force", "boundary": "bottom", "direction": "+y"}}
@@ -118,7 +118,9 @@ def test_a_script_is_meshed_and_a_load_on_a_shared_group_is_whole(tmp_path):
         ('Printf("0") > "{}/kept";', "Unable to open"),
         ('Include "absent.geo";', "absent.geo"),
         ("Line(9) = 1, 2;", "line 8"),
+        ("General.Verbosity = 0; Line(9) = 1, 2;", "line 8"),
         ("Exit;", "Exit"),
+        ("Mesh.MeshSizeMax = 1e-4;", "over the limit"),
     ],
 )
 def test_a_script_runs_no_program_and_writes_no_file(tmp_path, line, message):
@@ -149,7 +151,7 @@ def test_curved_cells_of_8_and_20_nodes_keep_their_shape(tmp_path, dim):
     ring += "Extrude{0, 0, 1}{Surface{1}; Layers{2}; Recombine;}\n" * (dim == 3)
     grid = domain_of(script(tmp_path, ring), dim).mesh
     radii = np.linalg.norm(grid.geometry.x[:, :2], axis=1)
-    np.testing.assert_allclose(6 * radii, np.rint(6 * radii), atol=1e-6)
+    assert np.isclose(radii, 2).sum() == (7 if dim == 2 else 35)  # with the faces' new middles
     volume = fem.assemble_scalar(fem.form(1 * ufl.dx(grid)))
     assert volume == pytest.approx(3 * np.pi / 4, rel=3e-4)  # straight sides are 4.5 % short
 

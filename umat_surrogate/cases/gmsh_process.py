@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-MAX_SECONDS = 1800
+MAX_SECONDS, MAX_CELLS = 1800, 200_000_000
 # The numbers of Linux's system calls, and the code of each architecture.
 _CALLS: dict[str, dict[str, Any]] = {
     "x86_64": {
@@ -76,8 +76,11 @@ def confine() -> bool:
     return prctl(seccomp, 2, ctypes.addressof(program), 0, 0) == 0
 
 
-def _check_log(log: list[str]) -> None:
+def _check_log(logger: Any) -> None:
     """Scripts often end by saving their mesh. That fails here, and does not matter."""
+    log, last = logger.get(), logger.getLastError()
+    if last and f"Error: {last}" not in log:  # the script turned the log off
+        raise ValueError(last)
     for before, line in zip(["", *log], log, strict=False):
         if line.startswith("Error") and not before.startswith("Info: Writing"):
             raise ValueError(line.removeprefix("Error: "))
@@ -92,6 +95,22 @@ def _format_version(path: Path) -> float:
     return float(words[1]) if words[0] == b"$MeshFormat" else 1.0
 
 
+def _check_size(model: Any, dim: int) -> None:
+    """From the mesh of the curves alone, which is quick. Sizes in m on a shape in mm do this."""
+    model.mesh.generate(1)
+    edges = np.concatenate(
+        [np.zeros(0, int), *model.mesh.getElements(1)[1]], dtype=int, casting="unsafe"
+    )
+    if not len(edges):
+        return
+    longest = model.mesh.getElementQualities(edges, "volume").max()
+    low, high = np.reshape(model.getBoundingBox(-1, -1), (2, 3))[:, :dim]
+    if (count := np.prod((high - low) / longest)) > MAX_CELLS:
+        raise ValueError(
+            f"its cells would number about {count:.0e}, over the limit of {MAX_CELLS:,}"
+        )
+
+
 def read(gmsh: Any, path: Path, dim: int) -> dict[str, Any]:
     """The nodes, and blocks of elements of one type that are all in the same groups."""
     model, is_script = gmsh.model, path.suffix.lower() == ".geo"
@@ -100,10 +119,11 @@ def read(gmsh: Any, path: Path, dim: int) -> dict[str, Any]:
     gmsh.option.setNumber("Mesh.SwitchElementTags", by_element)
     gmsh.logger.start()
     gmsh.open(str(path))
-    _check_log(gmsh.logger.get())
+    _check_log(gmsh.logger)
     if is_script and model.getDimension() == dim and not len(model.mesh.getElementTypes(dim)):
+        _check_size(model, dim)
         model.mesh.generate(dim)
-        _check_log(gmsh.logger.get())
+        _check_log(gmsh.logger)
 
     # Gmsh itself would save only the cells that are in groups, if there are any such.
     only_grouped = is_script and model.getPhysicalGroups(dim)
@@ -137,6 +157,8 @@ def main(path: Path, dim: int) -> None:
         if not confine() and path.suffix.lower() == ".geo":
             raise ValueError("this system cannot run a script safely. Mesh it with Gmsh first")
         arrays = read(gmsh, path, dim)
+    except UnicodeDecodeError:
+        arrays = {"error": "the encoding of a name in it is not UTF-8"}
     except Exception as error:  # Gmsh raises the plain kind
         arrays = {"error": str(error)}
     image = io.BytesIO()

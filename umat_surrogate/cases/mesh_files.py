@@ -54,12 +54,15 @@ def _with_middle_nodes(cells: Cells) -> Cells:
 def _cells(found: MeshFile, path: Path, dim: int) -> Cells:
     kinds = {block.kind for block in found.blocks if block.dim == dim}
     if not kinds or found.dim > dim:
-        hint = " Gmsh saves only the cells that are in physical groups." * (found.dim <= dim)
+        hint = " Gmsh saves only the cells that are in physical groups." * (
+            found.dim <= dim and path.suffix.lower() == ".msh"
+        )
         raise InputError(f"mesh.file: the hypothesis needs a mesh in {dim} dimensions.{hint}")
     if len(kinds) > 1 or not kinds <= _CELLS.keys():
+        hint = " In Gmsh, `Mesh.SubdivisionAlgorithm = 1;` leaves only quadrilaterals."
         raise InputError(
             f"mesh.file: {path} has the cells {', '.join(sorted(kinds))}. It must have just one "
-            f"of: {', '.join(_CELLS)}."
+            f"of: {', '.join(_CELLS)}.{hint * (dim == 2 and len(kinds) > 1)}"
         )
     name, degree = _CELLS[kinds.pop()]
     nodes = np.concatenate([b.elements for b in found.blocks if b.dim == dim], dtype=np.int64)
@@ -92,7 +95,8 @@ def _members(
     for block in blocks:
         for name in block.names:
             parts[name].append(block.elements[:, : entities.shape[-1]])
-    members, strays = {}, {}
+    members: dict[str, Entities] = {}
+    strays: dict[str, np.ndarray] = {}
     if not parts:
         return members, strays
     keys = cells.keys(entities).ravel()

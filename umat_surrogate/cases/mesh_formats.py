@@ -5,8 +5,11 @@ import io
 import signal
 import subprocess
 import sys
+import tempfile
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
@@ -46,16 +49,30 @@ def _why_gmsh_stopped(process: subprocess.CompletedProcess) -> str:
     return causes.get(process.returncode, f"Gmsh failed on it. {last_words}".strip(". "))
 
 
+@contextmanager
+def _with_last_line_ended(path: Path) -> Iterator[Path]:
+    """Gmsh silently drops statements from a last line that has no line break."""
+    if path.suffix.lower() != ".geo" or path.read_bytes().endswith(b"\n"):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for other in set(path.parent.iterdir()) - {path}:  # which the script may include
+            Path(folder, other.name).symlink_to(other)
+        Path(folder, path.name).write_bytes(path.read_bytes() + b"\n")
+        yield Path(folder, path.name)
+
+
 def _read_gmsh(path: Path, dim: int) -> MeshFile:
     if importlib.util.find_spec("gmsh") is None:
         raise ValueError("that needs Gmsh. Install it with `pip install gmsh`")
-    command = [sys.executable, "-P", gmsh_process.__file__, str(path.absolute()), str(dim)]
-    process = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    with _with_last_line_ended(path.absolute()) as source:
+        command = [sys.executable, "-P", gmsh_process.__file__, str(source), str(dim)]
+        process = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if process.returncode or not process.stdout:
         raise ValueError(_why_gmsh_stopped(process))
     arrays = np.load(io.BytesIO(process.stdout))
     if "error" in arrays:
-        raise ValueError(arrays["error"])
+        raise ValueError(str(arrays["error"]).replace(f"{source.parent}/", ""))
     blocks = []
     for index in range(arrays["blocks"]):
         kind = meshio.gmsh.gmsh_to_meshio_type[int(arrays[f"type {index}"])]
@@ -69,10 +86,13 @@ def _xdmf_grids(path: Path) -> list[tuple[str, meshio.Mesh]]:
     root = ElementTree.parse(path).getroot()
     for item in root.iterfind(".//DataItem[@Format='XML']"):
         item.set("Precision", "8")  # DOLFINx writes every digit, and does not say so
+    for topology in root.iterfind(".//Topology[@TopologyType]"):  # meshio minds the letter case
+        topology.set("TopologyType", topology.attrib["TopologyType"].capitalize())
     grids = root.findall("Domain/Grid[Topology]")
     if not grids:
         raise ValueError("it has no grid with cells")
-    reader, meshes = meshio.xdmf.main.XdmfReader(path), []
+    meshes: list[tuple[str, meshio.Mesh]] = []
+    reader = meshio.xdmf.main.XdmfReader(path)
     read = reader.read_xdmf2 if root.get("Version", "").startswith("2") else reader.read_xdmf3
     for grid in grids:
         if grid.find("Geometry") is None:  # a set of tags, which includes the mesh's nodes

@@ -81,6 +81,8 @@ def check_weight(case: Case, domain: "Domain") -> None:
     soils = case.materials.values()
     if not any(soil.unit_weight or soil.saturated_unit_weight for soil in soils):
         return
+    if not case.supports.keys() <= domain.boundaries.keys():
+        return  # the case's own check names that fault
     dim, up, facets = domain.dim, domain.up, mesh.exterior_facet_indices(domain.mesh.topology)
     corner_count = len(basix.topology(domain.mesh.basix_cell())[-2][0])
     nodes = mesh.entities_to_geometry(domain.mesh, dim - 1, facets)[:, :corner_count]
@@ -90,7 +92,7 @@ def check_weight(case: Case, domain: "Domain") -> None:
     normals *= np.sign((normals * from_cell).sum(axis=1, keepdims=True))
     fixed, is_base = np.zeros(normals.shape, dtype=bool), np.zeros(len(facets), dtype=bool)
     for name, axes in case.supports.items():
-        on = np.isin(facets, domain.boundaries.get(name, []))
+        on = np.isin(facets, domain.boundaries[name])
         fixed[on] |= np.isin(AXES[:dim], axes)
         is_base[on] |= bool(_BASE.search(name))
     holds = [domain.boundaries.get(name, facets[:0]) for name in case.start.hold]

@@ -115,8 +115,9 @@ def check_weight(case: Case, domain: "Domain") -> None:
         # A cantilever along x is held from one side too. Many programs draw y upwards in 3D.
         is_likely = AXES[axis] == "y" or named or (clamped and is_covered)
         if is_like_ground and fits_better and is_likely:
+            remedy = f'Set mesh.up = "{AXES[axis]}"' if dim == 3 else "Turn the mesh"
             raise InputError(
                 f"supports: they hold the mesh as if {AXES[axis]} were upwards, so the weight, "
-                f"which acts along −{AXES[up]}, would act sideways. Name the upward axis: "
-                f'mesh.up = "{AXES[axis]}", or "{AXES[up]}" if that is meant.'
+                f"which acts along −{AXES[up]}, would act sideways. {remedy}, or if that is meant, "
+                f'set mesh.up = "{AXES[up]}".'
             )

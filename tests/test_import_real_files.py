@@ -105,6 +105,8 @@ def test_hollow_cylinder_torsion_with_a_column_map():
         (490.456, 0.137968), rel=1e-5
     )
     assert np.abs(monotonic.strain @ IDENTITY).max() < 1e-7
+    (compression,) = import_file(next(SHARED.glob("pfc*/*/comp.csv")), settings)
+    assert pressure(compression.stress[[0, -1]]) == pytest.approx([10, 100], rel=0.01)
 
 
 @needs_shared

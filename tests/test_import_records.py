@@ -221,6 +221,13 @@ def test_the_lengths_of_a_box_stand_in_for_strains(tmp_path, axis):
         of_columns(tmp_path, box(axis, "undrained"), stress_unit="Pa", test="drained")
 
 
+def test_two_boxes_end_to_end_are_refused(tmp_path):
+    first = box(2, "drained")
+    both = {key: np.r_[v, v * (1.1 if "length" in key else 1)] for key, v in first.items()}
+    with pytest.raises(InputError, match="on line 43 it starts again"):
+        of_columns(tmp_path, both, stress_unit="Pa")
+
+
 def test_a_true_triaxial_test_keeps_its_middle_stress(tmp_path):
     strains = {"eps1 [%]": AXIAL, "eps2 [%]": 0 * AXIAL, "eps3 [%]": VOLUME - AXIAL}
     stresses = {"sigma1 [kPa]": 150 + Q, "sigma2 [kPa]": 150 + 0.3 * Q, "sigma3 [kPa]": 150 + 0 * Q}

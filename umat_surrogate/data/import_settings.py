@@ -81,5 +81,4 @@ class ImportSettings(FileSettings):
     def of(self, path: Path) -> FileSettings:
         layers = [self, *(self.files[pattern] for pattern in self.patterns_of(path))]
         given = {key: getattr(layer, key) for layer in layers for key in layer.model_fields_set}
-        given["columns"] = {k: v for layer in layers for k, v in layer.columns.items()}
         return FileSettings(**{key: value for key, value in given.items() if key != "files"})

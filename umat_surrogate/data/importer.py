@@ -51,7 +51,8 @@ def _axial_history(readings: Readings, settings: FileSettings) -> Record:
     shortening, volume = triaxial.strains(
         readings, settings, test, 3 * q / (axial + 2 * radial + 1e-9)
     )
-    is_offset = abs(shortening[0]) > triaxial.ZERO_STRAIN and settings.stage is None
+    is_later_stage = settings.stage is not None and not settings.add_zero_row
+    is_offset = abs(shortening[0]) > triaxial.ZERO_STRAIN and not is_later_stage
     unloaded = np.abs(q) < 0.02 * np.minimum(radial, np.abs(q).max())
     if is_offset and unloaded[0] and settings.add_zero_row is None:
         is_offset, shortening = False, _from_contact(shortening, unloaded)

@@ -110,7 +110,7 @@ def _check_is_test(quantities: set[str], table: Table) -> None:
     if (count := cells.any(axis=1).sum()) < 3:
         is_cut_short = stresses and strains and table.line_word == "line"
         fault = InputError if is_cut_short else NoTest
-        raise fault(f"it has {count} rows of numbers, and a test needs at least 3.")
+        raise fault(f"a test needs at least 3 rows of numbers, and it has {count}.")
     if not stresses:
         is_record = len(strains) > 1 or (strains and table.line_word == "line")
         fault = InputError if is_record else NoTest if quantities else UnknownColumns
@@ -152,7 +152,12 @@ def _factors(
             if kind == "stress":
                 raise InputError(f"the stress {readings.called(quantity)} holds percentages.")
             unit = "fraction"
-        if unit := unit or getattr(settings, f"{kind}_unit"):
+        default = getattr(settings, f"{kind}_unit")
+        if unit and default and units[unit] != units[default]:
+            readings.notes.append(
+                f"{readings.called(quantity)} has its own unit, not `{kind}_unit`"
+            )
+        if unit := unit or default:
             factors[quantity] = units[unit]
         elif kind == "strain":
             unknown.append(quantity)

@@ -165,6 +165,11 @@ def _check_is_one_test(readings: Readings) -> None:
     if not strains:
         return
     restarts = _strain_restarts(np.column_stack(strains))
+    if "length_1" in columns:  # the next packing has a box of its own
+        steps = np.abs(np.diff(np.column_stack(strains), axis=0)).max(axis=1)
+        restarts |= steps > np.maximum(
+            5 * np.maximum(np.r_[0, steps[:-1]], np.r_[steps[1:], 0]), 0.02
+        )
     if is_oedometer and load is not None:
         restarts |= _loading_restarts(np.abs(load), strains[-1])
     if restarts.any():

@@ -189,7 +189,8 @@ def tensor_history(readings: Readings, settings: FileSettings) -> tuple[History,
             # The stiffness is positive, so the first real change shows the strain's sign.
             moved = np.abs(shear_stress - shear_stress[0])
             k = (moved > 0.2 * moved.max()).argmax()
-            if len(shears) == 1 and (shear_stress[k] - shear_stress[0]) * (shear[k] - shear[0]) < 0:
+            is_sheared = len(shears) == 1 and moved.max() > 0.02 * np.abs(stress[2]).max()
+            if is_sheared and (shear_stress[k] - shear_stress[0]) * (shear[k] - shear[0]) < 0:
                 raise InputError("its shear stress and its shear strain have opposite signs.")
         stress.append(-shear_stress if flips else shear_stress)
         strain.append(-shear if flips else shear)

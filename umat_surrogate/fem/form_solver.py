@@ -47,7 +47,7 @@ class Solver:
         keys of a case's `solver` table."""
         self.points, self.bcs = points, bcs
         self.settings = parse_settings(SolverSettings, settings, "Solver", Path())
-        arguments = residual.arguments() if hasattr(residual, "arguments") else ()
+        arguments = list(residual.arguments()) if hasattr(residual, "arguments") else []
         if len(arguments) != 1 or arguments[0].ufl_shape != (points.mesh.geometry.dim,):
             raise InputError(
                 "The residual must be a linear form in the displacement's test function."
@@ -97,8 +97,11 @@ class Solver:
         if not unknowns.anywhere(filled):
             raise InputError("The points have no material. Call points.fill first.")
         present = unknowns.in_cells(filled[:: points.per_cell])
+        held = ~np.isnan(target) & present
+        if not self._others and unknowns.is_free_to_move(held, points.hypothesis):
+            raise InputError("The Dirichlet conditions leave the body free to move or turn.")
         motion = np.nan_to_num(target - self._system.displacement) * present
-        return Constraints(unknowns, ~np.isnan(target) | ~present, motion)
+        return Constraints(unknowns, held | ~present, motion)
 
     def _further(self, constraints: Constraints, load: Vector, forces: Vector) -> float | None:
         """The progress at which the loading in hand reaches the new one, if it ever does."""

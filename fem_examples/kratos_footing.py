@@ -61,7 +61,7 @@ class Host:
             "UDSM_NUMBER": 1,
             "IS_FORTRAN_UDSM": True,
             "UMAT_PARAMETERS": Kratos.Vector(properties),
-            "STATE_VARIABLES": Kratos.Vector([0.0] * 39),
+            "STATE_VARIABLES": Kratos.Vector([0.0] * 100),
         }
         self.sand.SetValue(
             Kratos.CONSTITUTIVE_LAW, Kratos.KratosGlobals.GetConstitutiveLaw(law).Clone()

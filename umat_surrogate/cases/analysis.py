@@ -133,8 +133,9 @@ class Analysis:
         models = [(version == 1 and m.former_identity) or m.identity for m in self.ground.materials]
         laws = {name: {"law"} for name in self.case.materials}
         unimportant = {"mesh": True, "solver": True, "output": True, "materials": laws}
+        upward = "" if self.domain.up == self.case.dim - 1 else f" up {self.domain.up}"
         return {
             "case": digest(self.case.model_dump_json(exclude=unimportant)),  # type: ignore[arg-type]
-            "mesh": digest(str(self.domain.comm.allreduce(int(mixed.sum())) % 2**64)),
+            "mesh": digest(str(self.domain.comm.allreduce(int(mixed.sum())) % 2**64) + upward),
             "model": digest(repr(models)),
         }

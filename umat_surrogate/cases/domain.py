@@ -54,8 +54,8 @@ class Domain:
     def __init__(self, case: Case, comm: Any) -> None:
         self.comm, self.dim = comm, case.dim
         self.up = AXES.index(case.mesh.up) if case.mesh.up else case.dim - 1
-        if self.up != case.dim - 1:
-            raise InputError("mesh.up: the last axis is upwards. Turn the mesh.")
+        if case.dim == 2 and self.up != 1:
+            raise InputError("mesh.up: in two dimensions y is upwards. Turn the mesh.")
         groups = None
         if case.mesh.file:
             from umat_surrogate.cases.mesh_files import read_mesh

@@ -22,23 +22,25 @@ PerPoint = Float[np.ndarray, " points"]
 CellMask = Bool[np.ndarray, " cells"]
 
 
-def _at_points(key: str, given: float | Rows | None, x: Float[np.ndarray, "points dim"]) -> Any:
+def _at_points(
+    key: str, given: float | Rows | None, x: Float[np.ndarray, "points dim"], up: int
+) -> Any:
     if not isinstance(given, list):
         return given
     if {len(row) for row in given} not in ({2}, {x.shape[1] + 1}):
         raise InputError(f"each row of {key} is a height and a value, or a point and a value.")
     rows = np.array(sorted(given))
     if rows.shape[1] == 2:
-        return np.interp(x[:, -1], rows[:, 0], rows[:, 1])
+        return np.interp(x[:, up], rows[:, 0], rows[:, 1])
     from scipy.spatial import KDTree
 
     return rows[KDTree(rows[:, :-1]).query(x)[1], -1]
 
 
-def specimens(soil: Soil, x: Float[np.ndarray, "points dim"]) -> dict[str, Any]:
+def specimens(soil: Soil, x: Float[np.ndarray, "points dim"], up: int) -> dict[str, Any]:
     """The density and grading at each point, as a material's `initial_state` takes them."""
     keys = ("void_ratio", "uniformity", "relative_density")
-    return {key: _at_points(key, getattr(soil, key), x) for key in keys}
+    return {key: _at_points(key, getattr(soil, key), x, up) for key in keys}
 
 
 class Ground:
@@ -47,13 +49,13 @@ class Ground:
         with failing_together(unknowns.comm):
             self.materials: list[Material] = [s.law.material() for s in case.materials.values()]
         weight, self._weight = points.coefficient(())
-        down = -ufl.TestFunction(unknowns.space)[case.dim - 1]
+        down = -ufl.TestFunction(unknowns.space)[self.domain.up]
         self._weight_form = forms.form(unknowns.comm, weight * down * points.thickness * points.dx)
 
     def _unit_weights(self, site: Site) -> PerPoint:
         """Buoyant under the water level, so that all stresses are effective."""
         weights, soils = np.zeros(self.points.count), np.repeat(site.soils, self.points.per_cell)
-        wet = self.points.x[:, -1] < site.water_level
+        wet = self.points.x[:, self.domain.up] < site.water_level
         for index, (name, soil) in enumerate(self.case.materials.items()):
             weights[soils == index] = soil.unit_weight
             if self.domain.anywhere(wet & (soils == index)):
@@ -72,11 +74,13 @@ class Ground:
         """The weight above each point of `cells`, taking them as level layers."""
         soils = [cells & (site.soils == index) for index in range(len(self.materials))]
         soils += [cells & self.domain.regions[name] for name in site.stage.place]
-        ends = np.array([[bound[-1] for bound in self.domain.bounds(soil)] for soil in soils])
+        ends = np.array(
+            [[bound[self.domain.up] for bound in self.domain.bounds(soil)] for soil in soils]
+        )
         levels = np.unique(ends[np.isfinite(ends)])
         if len(levels) and levels[0] < site.water_level < levels[-1]:
             levels = np.union1d(levels, [site.water_level])
-        heights, weights = self.points.x[:, -1], self._unit_weights(site)
+        heights, weights = self.points.x[:, self.domain.up], self._unit_weights(site)
         volumes = self.points.volumes * np.repeat(cells, self.points.per_cell)
         stress = np.zeros(self.points.count)
         for bottom, top in pairwise(levels):
@@ -95,7 +99,7 @@ class Ground:
             raise InputError("needs k0, to start from its weight.")
         stress = np.zeros((len(vertical), 6))
         stress[:, :3] = -(k0 * vertical)[:, None]
-        stress[:, self.case.dim - 1] = -vertical
+        stress[:, self.domain.up] = -vertical
         return stress
 
     def starting_states(
@@ -121,7 +125,10 @@ class Ground:
             is_fill = np.repeat(fill, self.points.per_cell)[rows]
             with failing_together(self.unknowns.comm):
                 try:
-                    material, given = self.materials[index], specimens(soil, self.points.x[rows])
+                    material, given = (
+                        self.materials[index],
+                        specimens(soil, self.points.x[rows], self.domain.up),
+                    )
                     own = self._at_rest(soil, material, given, vertical[rows] * is_fill)
                     state = material.initial_state(
                         np.where(is_fill[:, None], own, stress[rows]), **given

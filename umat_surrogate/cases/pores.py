@@ -20,8 +20,8 @@ def _kozeny_carman(void_ratio: np.ndarray) -> np.ndarray:
     return void_ratio**3 / (1 + void_ratio)
 
 
-def _starting_void_ratio(soil: Soil, material: Material, x: np.ndarray) -> np.ndarray:
-    given = specimens(soil, x)
+def _starting_void_ratio(soil: Soil, material: Material, x: np.ndarray, up: int) -> np.ndarray:
+    given = specimens(soil, x, up)
     if soil.void_ratio is not None:
         return np.broadcast_to(given["void_ratio"], len(x))
     state = material.initial_state(np.tile(-100 * IDENTITY, (len(x), 1)), **given)
@@ -51,7 +51,7 @@ class Pores:
             skeleton,
             nodes,
         )
-        self._heights = ground.domain.nodes[..., -1].mean(axis=1)
+        self._heights = ground.domain.nodes[..., ground.domain.up].mean(axis=1)
         soils = ground.case.materials
         # The last entry is for empty cells.
         self._porous = np.array([*(bool(soil.permeability) for soil in soils.values()), False])
@@ -64,7 +64,9 @@ class Pores:
                 if soil.void_ratio is None and soil.relative_density is None:
                     raise InputError(f"materials.{name}: with pore water it needs a void_ratio.")
                 try:
-                    e = _starting_void_ratio(soil, ground.materials[index], self.points.x)
+                    e = _starting_void_ratio(
+                        soil, ground.materials[index], self.points.x, ground.domain.up
+                    )
                     self._factors[index] = _starting_permeability(soil, e) / _kozeny_carman(e)
                 except InputError as error:
                     raise InputError(f"materials.{name}.permeability: {error}") from None
@@ -93,7 +95,7 @@ class Pores:
             drains |= nodes.in_cells(~self.wet(site) & (self._porous[site.soils] | ~site.present))
             for name in stage.drains:
                 drains |= nodes.on_facets(self.ground.domain.boundaries[name], 0)
-        depth = np.maximum(site.water_level - nodes.x[:, -1], 0)
+        depth = np.maximum(site.water_level - nodes.x[:, self.ground.domain.up], 0)
         return Drainage(
             wet=self.wet(site) & (stage.drainage != "drained"),
             drains=drains,

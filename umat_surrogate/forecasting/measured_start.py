@@ -17,7 +17,7 @@ Records = Float[np.ndarray, "records 4"]
 
 def read_start(path: Path, settings: FileSettings, pressure: float, blind: Records) -> Records:
     """Few laboratories measure fabric, so without that column the `blind` forecast's stands in."""
-    tests = import_file(path, settings.model_copy(update={"cell_pressure": pressure}))
+    tests = import_file(path, settings.model_copy(update={"effective_cell_pressure": pressure}))
     if len(tests) > 1 or tests[0].about["control"] != "drained":
         raise InputError(f"{path} must hold one drained triaxial test.")
     strain, measured = -np.expm1(tests[0].strain[:, 2]), stresses_and_volume(tests[0])

@@ -47,11 +47,11 @@ def _plot_history(case: Case, history: list[dict[str, Any]], path: Path) -> None
     save(figure, path)
 
 
-def _faces(piece: meshio.Mesh, dim: int, front: float) -> tuple[np.ndarray, np.ndarray]:
+def _faces(piece: meshio.Mesh, axes: list[int], front: float) -> tuple[np.ndarray, np.ndarray]:
     """Polygons to draw and their cells: all cells in 2D, and their faces on the front in 3D."""
-    corners = piece.points[piece.cells[0].data]
-    if dim == 2:
-        return corners[..., :2], np.arange(len(corners))
+    corners = piece.points[:, axes][piece.cells[0].data]
+    if len(axes) == 2:
+        return corners, np.arange(len(corners))
     on_front = np.isclose(corners[..., 1], front)
     sides = 4 if corners.shape[1] == 8 else 3
     cells = np.flatnonzero(on_front.sum(axis=1) == sides)
@@ -61,11 +61,11 @@ def _faces(piece: meshio.Mesh, dim: int, front: float) -> tuple[np.ndarray, np.n
     return np.take_along_axis(faces, order[..., None], axis=1), cells
 
 
-def _plot_shear_strain(frame: Path, dim: int, front: float, path: Path) -> None:
+def _plot_shear_strain(frame: Path, axes: list[int], front: float, path: Path) -> None:
     polygons, strains = [], []
     for source in ElementTree.parse(frame).iter("Piece"):
         piece = meshio.vtu.read(frame.with_name(source.attrib["Source"]))
-        faces, cells = _faces(piece, dim, front)
+        faces, cells = _faces(piece, axes, front)
         polygons += list(faces)
         strains += list(100 * piece.cell_data["shear_strain"][0][cells])
     if not polygons:
@@ -74,7 +74,7 @@ def _plot_shear_strain(frame: Path, dim: int, front: float, path: Path) -> None:
     scale = PowerNorm(0.5, 0, max(strains) or 1)
     drawn = PolyCollection(polygons, array=strains, cmap="magma_r", norm=scale, edgecolors="face")
     axis.add_collection(drawn)
-    axis.set(aspect="equal", xlabel="x (m)", ylabel="y (m)" if dim == 2 else "z (m)")
+    axis.set(aspect="equal", xlabel=f"{'xyz'[axes[0]]} (m)", ylabel=f"{'xyz'[axes[-1]]} (m)")
     axis.margins(0)
     figure.colorbar(drawn, label="shear strain εq (%)", shrink=0.8)
     save(figure, path)
@@ -88,4 +88,5 @@ def draw(recorder: Recorder) -> None:
             _plot_history(recorder.case, recorder.history, folder.path / "history.png")
             if domain.global_cell_count <= MAX_DRAWN_CELLS:
                 frame, picture = frames.frame_path(len(frames.times) - 1), "shear_strain.png"
-                _plot_shear_strain(frame, domain.dim, domain.low[1], folder.path / picture)
+                axes = sorted(range(domain.dim), key=lambda axis: axis == domain.up)  # up is last
+                _plot_shear_strain(frame, axes, domain.low[axes[1]], folder.path / picture)

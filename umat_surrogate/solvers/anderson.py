@@ -19,6 +19,7 @@ LONGEST = 50  # a correction's largest entry, over that of f
 MOST_ITERATIONS = 20
 DIVERGED = 30  # times the least residual so far
 NEARLY_BEST = 1.0
+MIX = 1.0
 
 Test = Callable[[Attempt], bool]
 
@@ -38,7 +39,7 @@ class Anderson:
 
     def _assess(self, balance: Balance) -> Attempt:
         """The corrections that would follow a trial, which joins the differences."""
-        residual, plain = balance.residual, self.problem.correction(balance.residual)
+        residual, plain = balance.residual, MIX * self.problem.correction(balance.residual)
         if self._version != self.problem.stiffness_version:
             self.forget()
             self._version = self.problem.stiffness_version

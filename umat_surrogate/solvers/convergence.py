@@ -7,6 +7,7 @@ UNBALANCE = 0.3
 LOCAL = 1.0  # under dead loads, where a small excess anywhere can be a collapse
 LOCAL_DRIVEN = 10.0  # in a stage that only prescribes a motion
 REST = 0.3
+DEAD_LOAD_AIM = 0.03
 ROUND_OFF = 1e-9  # an unbalance that no correction can improve on, whatever the tolerance
 
 
@@ -17,6 +18,13 @@ class Convergence:
     def is_near(self, attempt: Attempt) -> bool:
         """Enough for an internal step, whose residual the next one takes over."""
         return attempt.balance.unbalance <= UNBALANCE * self.tolerance
+
+    def is_finished(self, attempt: Attempt, is_recorded: bool) -> bool:
+        """What a step aims at. Under dead loads the monitors are displacements, which need more."""
+        aim = UNBALANCE if self.problem.is_driven else DEAD_LOAD_AIM
+        return attempt.balance.unbalance <= aim * self.tolerance and (
+            not is_recorded or self.is_settled(attempt)
+        )
 
     def is_settled(self, attempt: Attempt) -> bool:
         """One ratio for the whole body would let a large load hide a small one's collapse.

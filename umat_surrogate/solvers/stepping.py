@@ -98,7 +98,7 @@ class Stepper:
             step, first_pass = end - start, problem.passes
             problem.begin_step(end)
             predicted = problem.predicted(self.trend)
-            test = self._tests.is_settled if end == goal else self._tests.is_near
+            test = partial(self._tests.is_finished, is_recorded=end == goal)
             try:
                 attempt, is_good = self._solve(predicted + self._lag, test)
             except NoStressError:

@@ -106,6 +106,14 @@ def test_a_gauge_that_was_not_zeroed_changes_nothing(tmp_path):
     assert_is_clean(imported(tmp_path, table(rows=travelling)))
 
 
+def test_the_stresses_are_kept_where_a_strain_gauge_wanders(tmp_path):
+    q, axial = np.r_[0:200:20, 200 + Q / 10], np.r_[0, -0.01 * (np.arange(9) % 3), 0.1 + AXIAL]
+    columns = dict(zip(CLEAN, [axial, np.tanh(axial), q, 100 + 0 * q], strict=True))
+    found = of_columns(tmp_path, columns, contraction="positive")
+    np.testing.assert_allclose(found.stress[:, 2], -100 - q)
+    np.testing.assert_allclose(found.strain[:11, 2], np.linspace(0, np.log(0.999), 11))
+
+
 def workbook(path, sheets, strain_format="General"):
     book = openpyxl.Workbook()
     book.remove(book.active)

@@ -1,6 +1,6 @@
 """A file of laboratory or DEM results as sequences, checked against physics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from umat_surrogate.data.effective_stress import (
     effective_stresses,
 )
 from umat_surrogate.data.import_settings import FileSettings
-from umat_surrogate.data.jitter import steady_records
+from umat_surrogate.data.jitter import steady_records, with_loading_records
 from umat_surrogate.data.readings import Column, NoTest, Readings, readings_of, tables_of
 from umat_surrogate.data.records import check_record, split_tests, without_blanks
 from umat_surrogate.data.sequences import Sequence
@@ -67,12 +67,18 @@ def _axial_history(readings: Readings, settings: FileSettings) -> Record:
     if np.ptp(drive) == 0 or np.ptp(response) == 0:
         raise InputError("nothing in it is loaded.")
     rows = steady_records(drive, response)
-    if len(rows) < len(drive):
-        readings.notes.append("records that stood still or jittered back are left out")
     far = np.abs(drive - drive[0]) > 0.2 * np.abs(drive - drive[0]).max()
     first = rows[: np.searchsorted(rows, far.argmax()) + 1]
     if np.sum(np.diff(drive[first]) * (response[first[1:]] - response[0])) < 0:
         raise InputError(_OPPOSITE_SIGNS)
+    if test != "oedometer" and len(more := with_loading_records(rows, response)) > len(rows):
+        strain[more] = np.column_stack([np.interp(more, rows, x) for x in strain[rows].T])
+        rows = more
+        readings.notes.append(
+            "where the strain stuck or went back under a rising load, it is evened out"
+        )
+    if len(rows) < len(drive):
+        readings.notes.append("records that stood still or jittered back are left out")
 
     if is_offset and test != "oedometer":
         if settings.add_zero_row is None:
@@ -171,12 +177,14 @@ def _sequence(
 
 
 @contextmanager
-def _within(place: object) -> Iterator[None]:
-    """Says where a fault is, and keeps its kind."""
+def _within(place: object, notes: Iterable[str] = ()) -> Iterator[None]:
+    """Says where a fault is, and keeps its kind. What was left out may be its cause."""
     try:
         yield
     except InputError as error:
-        raise (type(error)(f"{place}: {error}") if place else error) from None
+        causes = [note for note in notes if note.startswith("left out") or note.endswith("empty")]
+        message = f"{error} Also: {'; '.join(causes)}." if causes else error
+        raise type(error)(f"{place}: {message}" if place else str(message)) from None
 
 
 def _tests_in(table: Table, settings: FileSettings) -> dict[str, Readings]:
@@ -229,7 +237,7 @@ def import_file(
         has_sheets, sequences = len({sheet for sheet, _ in tests}) > 1, []
         for index, ((sheet, label), readings) in enumerate(tests.items()):
             parts = [part for part in (sheet * has_sheets, label) if part]
-            with _within(" ".join(parts)):
+            with _within(" ".join(parts), readings.notes):
                 own, title = (
                     settings.for_test(index, len(tests)),
                     "-".join([name or path.stem, *parts]),

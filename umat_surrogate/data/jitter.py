@@ -40,3 +40,15 @@ def steady_records(drive: Column, response: Column) -> Int[np.ndarray, " kept"]:
         ahead = np.sign(drive[end] - drive[start]) * drive[start : end + 1]
         kept.append(start + 1 + np.flatnonzero(ahead[1:] > np.maximum.accumulate(ahead)[:-1]))
     return np.concatenate(kept)
+
+
+def with_loading_records(kept: Int[np.ndarray, " kept"], response: Column) -> Int[np.ndarray, " n"]:
+    """Puts back the records between two kept ones that are far apart in `response`.
+
+    There the strain gauge stuck or wandered while the load rose, so the stresses are still real.
+    """
+    clear, rows = CLEAR_SHARE * np.ptp(response), [kept]
+    for leap in np.flatnonzero(np.abs(np.diff(response[kept])) > 2 * clear):
+        between = np.arange(kept[leap], kept[leap + 1])
+        rows.append(between[np.abs(response[between] - response[kept[leap]]) > clear / 5])
+    return np.unique(np.concatenate(rows))

@@ -67,14 +67,14 @@ class GaussPoints:
         self.count = len(self.cells) * self.per_cell
 
         size = len(self.components)
-        self.stress, self._stress = self.coefficient((size,))
-        self.tangent, self._tangent = self.coefficient((size, size))
+        self.stress, self.stress_values = self.coefficient((size,))
+        self.tangent, self.tangent_values = self.coefficient((size, size))
         self.x = self.evaluate(ufl.SpatialCoordinate(mesh)).reshape(self.count, mesh.geometry.dim)
         jacobians = self.evaluate(abs(ufl.JacobianDeterminant(mesh)) * self.thickness)
         self.volumes = (jacobians * weights).ravel()
         self.zones: list[Zone] = []
         self.total_strain = np.zeros((self.count, 6))
-        self._increment = np.zeros((self.count, 6))
+        self.strain_increment = np.zeros((self.count, 6))
         self._strain_of: tuple[Any, Any] = (None, None)
 
     def coefficient(self, shape: tuple[int, ...]) -> tuple[Any, Float[np.ndarray, "points ..."]]:
@@ -97,7 +97,7 @@ class GaussPoints:
         """The same as numbers, for a function whose ghost values are up to date."""
         if self._strain_of[0] is not u:
             self._strain_of = u, forms.expression(self.mesh.comm, self.strain(u), self._reference)
-        return self._strain_of[1].eval(self.mesh, self.cells).reshape(self._stress.shape)
+        return self._strain_of[1].eval(self.mesh, self.cells).reshape(self.stress_values.shape)
 
     def internal_work(self, v: Any) -> Any:
         """The form ∫σ:ε(v)."""
@@ -150,40 +150,40 @@ class GaussPoints:
             kept = ~np.isin(zone.points, points)
             state = zone.committed[kept]
             self.zones[index] = Zone(zone.material, zone.points[kept], state, state)
-        self._stress[points] = self._tangent[points] = self.total_strain[points] = 0
+        self.stress_values[points] = self.tangent_values[points] = self.total_strain[points] = 0
 
     def update(self, increment: Any, tangent: bool = True) -> None:
         """Set `stress` and `tangent` for a displacement since the last commit.
 
         The ghost values of `increment` must be up to date.
         """
-        self._increment[:, self.components] = self.strain_of(increment)
+        self.strain_increment[:, self.components] = self.strain_of(increment)
         with failing_together(self.mesh.comm):
             for zone in self.zones:
                 columns = self.components if tangent else False
-                step = zone.material.update(zone.committed, self._increment[zone.rows], columns)
+                step = zone.material.update(zone.committed, self.strain_increment[zone.rows], columns)
                 zone.trial = step.state
-                self._stress[zone.rows] = step.stress[:, self.components]
+                self.stress_values[zone.rows] = step.stress[:, self.components]
                 if step.tangent is not None:
                     self.set_tangent(zone, step.tangent)
 
     def set_tangent(self, zone: Zone, tangent: Float[np.ndarray, "points 6 6"]) -> None:
         if len(self.components) < 6:
             tangent = tangent[:, np.array(self.components)[:, None], self.components]
-        self._tangent[zone.rows] = tangent
+        self.tangent_values[zone.rows] = tangent
 
     def commit(self) -> None:
         for zone in self.zones:
             zone.committed = zone.trial
-        self.total_strain += self._increment
-        self._increment[:] = 0
+        self.total_strain += self.strain_increment
+        self.strain_increment[:] = 0
 
     def drop_trial(self) -> None:
         """Go back to the committed stress, and leave the tangent as it is."""
-        self._increment[:] = 0
+        self.strain_increment[:] = 0
         for zone in self.zones:
             zone.trial = zone.committed
-            self._stress[zone.rows] = zone.committed.stress[:, self.components]
+            self.stress_values[zone.rows] = zone.committed.stress[:, self.components]
 
     def rollback(self) -> None:
         """Go back to the committed stress, with the elastic stiffness as the tangent."""

@@ -48,7 +48,6 @@ class System:
         self.moved = self.moved * (progress > 0)
         self.is_driven = self.unknowns.anywhere(loading.constraints.motion) and self._is_steady()
         self.refresh()
-        self._is_assembled = False
         self.now = self._balance(self.unknowns.zeros(), self.forces())
 
     def forces(self) -> Vector:
@@ -111,9 +110,9 @@ class System:
         self.moved = self.moved + balance.increment
         self.now = balance
 
-    def refresh(self) -> None:
+    def refresh(self, softened: bool = False) -> None:
         for term in self.terms:
-            term.use_elastic_stiffness(refresh=True)
+            term.refresh_stiffness(softened)
 
     @cached_property
     def _elastic(self) -> Stiffness:
@@ -127,13 +126,14 @@ class System:
         )
 
     def _elastic_stiffness(self) -> Stiffness:
-        if not self._is_assembled or any(term.has_new_stiffness for term in self.terms):
+        for term in self.terms:
+            term.drop_tangent()
+        if any(term.has_new_stiffness for term in self.terms):
             for term in self.terms:
-                term.use_elastic_stiffness(refresh=False)
                 term.has_new_stiffness = False
             if not self._elastic.assemble(self.loading.constraints, elastic=True):
                 raise ConvergenceError("part of the body is free to move")
-            self._is_assembled, self.stiffness_version = True, self.stiffness_version + 1
+            self.stiffness_version += 1
         return self._elastic
 
     def correction(self, residual: Vector) -> Vector:
@@ -142,7 +142,6 @@ class System:
     def newton_correction(self, balance: Balance) -> Vector | None:
         for term in self.terms:
             term.use_tangent(balance.increment)
-        self._is_assembled &= not self.multigrid
         try:
             if not self._tangent.assemble(self.loading.constraints, elastic=False):
                 return None

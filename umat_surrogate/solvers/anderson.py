@@ -1,4 +1,4 @@
-"""Iteration on the elastic stiffness K, with Anderson's acceleration. It needs no tangent.
+"""Iteration on a fixed stiffness K, with Anderson's acceleration. It needs no tangent.
 
 For a trial increment x with the residual r, the plain correction is f = K⁻¹·r. The differences
 ΔX, ΔR and ΔF between recent trials show where the ground is softer than K, and give a better one:
@@ -18,8 +18,6 @@ DAMPING = 1e-6  # added to the diagonal of the least-squares problem, as a share
 LONGEST = 50  # a correction's largest entry, over that of f
 MOST_ITERATIONS = 20
 DIVERGED = 30  # times the least residual so far
-NEARLY_BEST = 1.0
-MIX = 1.0
 
 Test = Callable[[Attempt], bool]
 
@@ -39,7 +37,7 @@ class Anderson:
 
     def _assess(self, balance: Balance) -> Attempt:
         """The corrections that would follow a trial, which joins the differences."""
-        residual, plain = balance.residual, MIX * self.problem.correction(balance.residual)
+        residual, plain = balance.residual, self.problem.correction(balance.residual)
         if self._version != self.problem.stiffness_version:
             self.forget()
             self._version = self.problem.stiffness_version
@@ -77,13 +75,11 @@ class Anderson:
         """
         problem, self._last = self.problem, None
         best = latest = self._assess(problem.trial(guess))
-        least = best.balance.size
         for iteration in range(MOST_ITERATIONS):
             has_passed = is_good(latest)
             # A guess can be wild in a stiff term, so it is corrected before anything switches.
             if (has_passed or iteration) and problem.revise():
                 best = latest = self._assess(problem.trial(latest.balance.increment))
-                least = best.balance.size
             elif has_passed:
                 return latest, True
             try:
@@ -92,10 +88,9 @@ class Anderson:
                 if latest.balance.increment is guess and not self._stored:
                     raise
                 balance = None
-            if balance and balance.size <= DIVERGED * least:
+            if balance and balance.size <= DIVERGED * best.balance.size:
                 latest = self._assess(balance)
-                least = min(least, balance.size)
-                best = latest if balance.size <= NEARLY_BEST * least else best
+                best = latest if balance.size < best.balance.size else best
             elif self._stored:  # the differences misled it, so it goes back and does without them
                 self.forget()
                 best = latest = self._assess(problem.trial(best.balance.increment))

@@ -26,7 +26,7 @@ class Attempt(NamedTuple):
     """A trial, and how far it seems to be from equilibrium."""
 
     balance: Balance
-    plain: Vector  # K⁻¹·residual, for the elastic stiffness K
+    plain: Vector  # K⁻¹·residual, for the stiffness K that is iterated on
     correction: Vector  # the same, allowing for where the ground is softer than K
 
 
@@ -76,11 +76,11 @@ class Problem(Protocol):
 
     def commit(self, balance: Balance) -> None: ...
 
-    def refresh(self) -> None:
-        """Bring the elastic stiffness up to date with the committed state."""
+    def refresh(self, softened: bool = False) -> None:
+        """Build K for the committed state: elastic, or softened where the ground now flows."""
 
     def correction(self, residual: Vector) -> Vector:
-        """K⁻¹·residual for the elastic stiffness K: a back-substitution or a multigrid cycle."""
+        """K⁻¹·residual: a back-substitution or a multigrid cycle."""
 
     def newton_correction(self, balance: Balance) -> Vector | None:
         """The same for the tangent at a trial, or None if that is singular."""

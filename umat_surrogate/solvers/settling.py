@@ -11,7 +11,7 @@ from umat_surrogate.solvers.problem import Attempt, Problem, Vector
 
 MOST_ROUNDS = 400
 RUNAWAY = 100  # times the elastic displacement that the residual would cause
-WORSE = 2
+WORSE = 2  # a leap that raises the residual by this factor has overshot, and is taken back
 VERBOSE = False
 
 
@@ -45,16 +45,16 @@ class Runaway:
 
 def settle(
     problem: Problem,
-    solve: Callable[[Vector], tuple[Attempt, bool]],
+    solve: Callable[[Vector, int], tuple[Attempt, bool]],
     guess: Vector,
     between_rounds: Callable[[], None],
 ) -> Attempt:
     """Commit rounds of `solve` until one passes its test, and return that one."""
     problem.begin_step(problem.now.progress)
     runaway, is_leap = Runaway(problem), True
-    for _ in range(MOST_ROUNDS):
+    for rounds_done in range(MOST_ROUNDS):
         try:
-            attempt, is_good = solve(guess)
+            attempt, is_good = solve(guess, rounds_done)
         except NoStressError:
             if not problem.unknowns.norm(guess):
                 raise
@@ -73,10 +73,11 @@ def settle(
                 runaway._excess,
                 is_good,
             )
-        if is_good:
+        is_leap = runaway.is_sliding(attempt)
+        # A dead load that is just too large leaves a small residual, but one that never lessens.
+        if is_good and (problem.is_driven or not is_leap):
             return attempt
         # Ground that slides is sent twice as far each time, to find its end or its collapse soon.
-        is_leap = runaway.is_sliding(attempt)
         guess = attempt.plain + 2 * is_leap * attempt.balance.increment
         between_rounds()
     raise ConvergenceError(

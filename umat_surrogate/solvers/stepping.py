@@ -21,11 +21,13 @@ from umat_surrogate.solvers.settling import settle
 BEND = 0.003  # a step's miss of its prediction, as a share of the displacement to be recorded
 ITERATIONS = 10  # that a step should take
 # Unstable soil is slow at any step, so slowness never cuts one below this share of the progress.
-SHORTEST_SLOW_STEP = 0.015
+SHORTEST_SLOW_STEP = 0.01
 SHORTEST_STEP = 1e-3  # as a share of the progress to be recorded
 CARRIED_UNBALANCE = 0.03  # the most that one step may leave to the next without settling
+LAGGING_UNBALANCE = 0.003  # the same under dead loads, where it may be the start of a collapse
 REJECTED_UNBALANCE, REJECTED_BEND = 0.1, 4 * BEND
 STIFFNESS_LIFE = 60  # passes; building the elastic stiffness again costs 5 to 20
+SOFTENED_ROUNDS = 2  # of settling; after them K is elastic, which is slower but sure
 EXACT = 1e-10  # the unbalance that Newton's method aims at
 VERBOSE = False
 
@@ -44,7 +46,7 @@ class Stepper:
     def __init__(self, problem: Problem, settings: SolverSettings) -> None:
         self.problem, self.settings, self.unknowns = problem, settings, problem.unknowns
         self._anderson, self._tests = Anderson(problem), Convergence(problem, settings.tolerance)
-        self._refreshed_at = problem.passes
+        self._refreshed_at, self._is_softened = problem.passes, False
         self.forget()
 
     def forget(self) -> None:
@@ -60,7 +62,8 @@ class Stepper:
         while problem.now.progress < goal:
             is_settled, has_jumped = self._step(goal)
             if problem.now.progress < goal:
-                if has_jumped:
+                is_lagging = not problem.is_driven and problem.now.unbalance > LAGGING_UNBALANCE
+                if has_jumped or is_lagging:
                     self._settle(self._tests.is_settled, pause)
                 elif problem.now.unbalance > CARRIED_UNBALANCE:
                     self._settle(self._tests.is_near, pause)
@@ -70,17 +73,23 @@ class Stepper:
         method = "newton" if self.settings.method == "newton" else "anderson"
         return Reached(method, problem.passes - first_pass)
 
-    def _solve(self, guess: Vector, is_good: Test) -> tuple[Attempt, bool]:
+    def _refresh(self, softened: bool) -> None:
+        """A softened K is only for a motion that goes on, so otherwise it is replaced at once."""
         problem = self.problem
-        if problem.passes - self._refreshed_at >= STIFFNESS_LIFE:
-            problem.refresh()
-            self._refreshed_at = problem.passes
+        if problem.passes - self._refreshed_at >= STIFFNESS_LIFE or self._is_softened > softened:
+            problem.refresh(softened)
+            self._refreshed_at, self._is_softened = problem.passes, softened
+
+    def _solve(self, guess: Vector, is_good: Test) -> tuple[Attempt, bool]:
         if self.settings.method == "newton":
-            guess = newton(problem, guess, EXACT, 0.1 * self.settings.tolerance)
+            guess = newton(self.problem, guess, EXACT, 0.1 * self.settings.tolerance)
         return self._anderson.solve(guess, is_good)
 
     def _settle(self, is_good: Test, pause: Callable[[], None]) -> None:
-        solve = partial(self._solve, is_good=is_good)
+        def solve(guess: Vector, rounds_done: int) -> tuple[Attempt, bool]:
+            self._refresh(softened=self._is_softened and rounds_done < SOFTENED_ROUNDS)
+            return self._solve(guess, is_good)
+
         self._lag = settle(self.problem, solve, self._lag, pause).correction
 
     def _step(self, goal: float) -> tuple[bool, bool]:
@@ -96,6 +105,7 @@ class Stepper:
             parts = np.ceil((goal - start) / allowed - 1e-6)
             end = goal if parts <= 1 else start + (goal - start) / parts
             step, first_pass = end - start, problem.passes
+            self._refresh(softened=self.trend is not None)
             problem.begin_step(end)
             predicted = problem.predicted(self.trend)
             test = partial(self._tests.is_finished, is_recorded=end == goal)

@@ -6,19 +6,20 @@ from jaxtyping import Float
 
 from umat_surrogate.core.errors import NoStressError, SurrogateError
 from umat_surrogate.fem import forms
+from umat_surrogate.fem.flow import Flow
 from umat_surrogate.fem.gauss_points import GaussPoints
 from umat_surrogate.fem.terms.term import CellArrays, Term
 from umat_surrogate.fem.unknowns import Unknowns
 from umat_surrogate.materials.material import State
-from umat_surrogate.mechanics.tensors import DEVIATOR_BASIS, deviator_stress, pressure
+from umat_surrogate.mechanics.tensors import deviator_stress, pressure
 from umat_surrogate.solvers.problem import Vector
 
 # No point is taken as softer than this share of its material's mean. Sand at a ground surface
 # can stiffen many times over within a step.
 STIFFNESS_FLOOR = 0.6
-# A correction's shear stress is compared with q, plus this share of p, plus the stress of this
+# A correction's stress is compared with q, plus this share of p, plus the stress of this
 # strain. The last two keep points that carry no shear from deciding the test.
-PRESSURE_SHARE, NEGLIGIBLE_STRAIN = 0.1, 1e-5
+PRESSURE_SHARE, NEGLIGIBLE_STRAIN = 0.1, 3e-6
 
 
 def padded(
@@ -37,9 +38,9 @@ class Soil(Term):
         u, v = ufl.TrialFunction(unknowns.space), ufl.TestFunction(unknowns.space)
         self.stiffness_form = points.stiffness(u, v)
         self.work = forms.form(unknowns.comm, points.internal_work(v))
-        # Elastic, at each point. Zero where there is no material.
-        self.shear_modulus, self.oedometric_modulus = np.zeros((2, points.count))
-        self._is_elastic = False
+        self.oedometric_modulus = np.zeros(points.count)  # elastic; 0 where there is no material
+        self._recent = Flow(*np.zeros((2, points.count, len(points.components))))
+        self._holds_tangent = False
 
     def forces(self) -> Vector:
         self.points.drop_trial()
@@ -56,38 +57,49 @@ class Soil(Term):
             raise NoStressError(str(error).rstrip(".")) from None
 
     def commit(self, increment: Vector) -> None:
-        self.points.commit()
-
-    def use_elastic_stiffness(self, refresh: bool) -> None:
-        if self._is_elastic and not refresh:
-            return
-        points, before = self.points, self.shear_modulus
-        self.shear_modulus, self.oedometric_modulus = np.zeros((2, points.count))
+        points, stress = self.points, self.points.stress_values.copy()
         for zone in points.zones:
-            stiffness = zone.material.elastic_stiffness(zone.committed)
-            size, volumes = np.trace(stiffness, axis1=1, axis2=2), points.volumes[zone.rows]
-            total, volume = self.unknowns.sums(size @ volumes, volumes.sum())
-            lift = np.maximum(STIFFNESS_FLOOR * total / max(volume, 1e-300) / size, 1)
-            self.oedometric_modulus[zone.rows] = stiffness[:, 0, 0]
-            self.shear_modulus[zone.rows] = lift * stiffness[:, 3, 3]
-            stiffness *= lift[:, None, None]
+            stress[zone.rows] -= zone.committed.variables[:, points.components]
+        self._recent = self._recent.followed_by(points.strain_increment[:, points.components], stress)
+        points.commit()
+
+    def refresh_stiffness(self, softened: bool) -> None:
+        points = self.points
+        if not softened:
+            self._recent = Flow(*np.zeros((2, *points.stress_values.shape)))
+        self.oedometric_modulus[:] = 0
+        for zone in points.zones:
+            rows, stiffness = zone.rows, zone.material.elastic_stiffness(zone.committed)
+            self.oedometric_modulus[rows] = modulus = stiffness[:, 0, 0].copy()
+            total, volume = self.unknowns.sums(modulus @ points.volumes[rows], points.volumes[rows].sum())
+            floor = STIFFNESS_FLOOR * total / max(volume, 1e-300)
+            stiffness *= np.maximum(floor / modulus, 1)[:, None, None]
             points.set_tangent(zone, stiffness)
-        self.has_new_stiffness |= self.unknowns.anywhere(self.shear_modulus != before)
-        self._is_elastic = True
+            if softened:
+                flow = Flow(self._recent.strain[rows], self._recent.stress[rows])
+                points.tangent_values[rows] = flow.soften(
+                    points.tangent_values[rows], zone.committed.stress
+                )
+        self.has_new_stiffness, self._holds_tangent = True, False
 
     def use_tangent(self, increment: Vector) -> None:
         self._update(increment, tangent=True)
-        self._is_elastic = False
+        self._holds_tangent = True
+
+    def drop_tangent(self) -> None:
+        if self._holds_tangent:
+            self.refresh_stiffness(softened=False)
 
     def local_unbalance(self, correction: Vector) -> float:
+        """Adding the correction's stress would give exact equilibrium. If that stress is small
+        everywhere, the load is as near to one that the ground can carry (the lower-bound theorem)."""
         points, stress = self.points, np.zeros((self.points.count, 6))
         for zone in points.zones:
             stress[zone.rows] = zone.trial.variables[:, :6]
         strain = points.strain_of(self.unknowns.as_function(correction))
-        distortion = strain @ DEVIATOR_BASIS[:, points.components].T
-        missing = np.sqrt(6) * self.shear_modulus * np.linalg.norm(distortion, axis=1)  # as a q
+        missing = np.linalg.norm(np.einsum("pij,pj->pi", points.tangent_values, strain), axis=1)
         carried = deviator_stress(stress) + PRESSURE_SHARE * np.abs(pressure(stress))
-        carried += NEGLIGIBLE_STRAIN * self.shear_modulus + 1e-300
+        carried += NEGLIGIBLE_STRAIN * self.oedometric_modulus + 1e-300
         missing, carried = (x.reshape(-1, points.per_cell).sum(axis=1) for x in (missing, carried))
         return float((missing / carried).max(initial=0))
 

@@ -60,14 +60,20 @@ class Term(ABC):
         """Switch what is either on or off to suit the last trial, and say if anything changed."""
         return False
 
-    def use_elastic_stiffness(self, refresh: bool) -> None:  # noqa: B027
-        """Make `stiffness_form` elastic: at the committed state if `refresh`, or else as it was."""
+    def refresh_stiffness(self, softened: bool) -> None:  # noqa: B027
+        """Make `stiffness_form` symmetric and positive definite, for the committed state.
+
+        It is elastic, or, if `softened`, it may be less where the last steps have met less.
+        """
 
     def use_tangent(self, increment: Vector) -> None:  # noqa: B027
         """Make `stiffness_form` the derivative of the forces at a trial."""
 
+    def drop_tangent(self) -> None:  # noqa: B027
+        """Undo `use_tangent`."""
+
     def local_unbalance(self, correction: Vector) -> float:
-        """On this rank, the largest ratio of the stress of an elastic correction to its own."""
+        """On this rank, the largest ratio of the stress of a correction to its own."""
         return 0.0
 
     def passed_forces(self) -> Vector | float:

@@ -35,8 +35,8 @@ class UserForm(Term):
     def trial_forces(self, increment: Vector) -> Vector:
         return self._load - self._work_at(self._committed + increment)
 
-    def use_elastic_stiffness(self, refresh: bool) -> None:
-        self.has_new_stiffness |= refresh
+    def refresh_stiffness(self, softened: bool) -> None:
+        self.has_new_stiffness = True
 
     def commit(self, increment: Vector) -> None:
         self._committed = self._committed + increment

@@ -19,7 +19,7 @@ LONGEST = 50  # a correction's largest entry, over that of f
 MOST_ITERATIONS = 20
 DIVERGED = 30  # times the least residual so far
 
-Test = Callable[[Attempt], bool]
+Test = Callable[[Attempt, int], bool]  # of a trial, and its iterations since any instability
 
 
 class Anderson:
@@ -30,6 +30,7 @@ class Anderson:
         self._residuals, self._motions = np.empty((2, DEPTH, len(problem.displacement)))
         self._products = np.zeros((DEPTH, DEPTH))  # ΔR·K⁻¹·ΔRᵀ
         self._stored, self._version = 0, -1
+        self._steady = 0  # iterations of this solve since it last met an instability
         self._last: tuple[Vector, Vector, Vector] | None = None
 
     def forget(self) -> None:
@@ -63,7 +64,8 @@ class Anderson:
         shares = np.linalg.solve(damped, self.unknowns.sums(self._residuals[:used] @ plain)[0])
         correction = plain - shares @ self._motions[:used]
         if not self.unknowns.sums(correction @ residual)[0] > 0:
-            self._stored = 0  # against the residual, it would lead to an unstable equilibrium
+            # Against the residual, it would lead to an unstable equilibrium.
+            self._stored = self._steady = 0
             return plain
         longest, plain_longest = self.unknowns.largest(correction, plain)
         return correction * min(LONGEST * plain_longest / longest, 1)
@@ -73,15 +75,16 @@ class Anderson:
 
         It can be committed. If a material cannot even start on the way, that error is raised.
         """
-        problem, self._last = self.problem, None
+        problem, self._last, self._steady = self.problem, None, 0
         best = latest = self._assess(problem.trial(guess))
         for iteration in range(MOST_ITERATIONS):
-            has_passed = is_good(latest)
+            has_passed = is_good(latest, self._steady)
             # A guess can be wild in a stiff term, so it is corrected before anything switches.
             if (has_passed or iteration) and problem.revise():
                 best = latest = self._assess(problem.trial(latest.balance.increment))
             elif has_passed:
                 return latest, True
+            self._steady += 1
             try:
                 balance = problem.trial(latest.balance.increment + latest.correction)
             except NoStressError:

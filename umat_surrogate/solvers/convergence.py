@@ -2,12 +2,15 @@
 
 from umat_surrogate.solvers.problem import Attempt, Problem
 
-# Each of these limits is a multiple of the solver's tolerance.
-UNBALANCE = 0.3
-LOCAL = 1.0  # under dead loads, where a small excess anywhere can be a collapse
-LOCAL_DRIVEN = 10.0  # in a stage that only prescribes a motion
-REST = 0.3
-DEAD_LOAD_AIM = 0.03
+# Each of these is a multiple of the solver's tolerance. A stage that only prescribes a motion is
+# "driven". Under dead loads the limits are tighter, since a small excess can be a collapse, and the
+# monitors are displacements, which converge more slowly than reactions.
+AIM, AIM_DRIVEN = 0.03, 0.1  # the unbalance that a step tries for
+LIMIT, LIMIT_DRIVEN = 0.3, 1.0  # and the most that it settles for
+LOCAL, LOCAL_DRIVEN = 1.0, 10.0
+REST = 0.3  # the last correction, over the stage's displacement
+
+EASING = 1.3  # a driven step's aim grows by this factor with each iteration that misses it
 ROUND_OFF = 1e-9  # an unbalance that no correction can improve on, whatever the tolerance
 
 
@@ -16,15 +19,15 @@ class Convergence:
         self.problem, self.tolerance = problem, tolerance
 
     def is_near(self, attempt: Attempt) -> bool:
-        """Enough for an internal step, whose residual the next one takes over."""
-        return attempt.balance.unbalance <= UNBALANCE * self.tolerance
+        limit = LIMIT_DRIVEN if self.problem.is_driven else LIMIT
+        return attempt.balance.unbalance <= limit * self.tolerance
 
-    def is_finished(self, attempt: Attempt, is_recorded: bool) -> bool:
-        """What a step aims at. Under dead loads the monitors are displacements, which need more."""
-        aim = UNBALANCE if self.problem.is_driven else DEAD_LOAD_AIM
-        return attempt.balance.unbalance <= aim * self.tolerance and (
-            not is_recorded or self.is_settled(attempt)
-        )
+    def is_finished(self, attempt: Attempt, iterations: int, is_recorded: bool) -> bool:
+        """Whether a step may stop. The next one takes over its residual."""
+        aim = AIM_DRIVEN * EASING**iterations if self.problem.is_driven else AIM
+        if not attempt.balance.unbalance <= aim * self.tolerance:
+            return False
+        return self.is_settled(attempt) if is_recorded else self.is_near(attempt)
 
     def is_settled(self, attempt: Attempt) -> bool:
         """One ratio for the whole body would let a large load hide a small one's collapse.

@@ -85,10 +85,10 @@ class Stepper:
             guess = newton(self.problem, guess, EXACT, 0.1 * self.settings.tolerance)
         return self._anderson.solve(guess, is_good)
 
-    def _settle(self, is_good: Test, pause: Callable[[], None]) -> None:
+    def _settle(self, is_good: Callable[[Attempt], bool], pause: Callable[[], None]) -> None:
         def solve(guess: Vector, rounds_done: int) -> tuple[Attempt, bool]:
             self._refresh(softened=self._is_softened and rounds_done < SOFTENED_ROUNDS)
-            return self._solve(guess, is_good)
+            return self._solve(guess, lambda attempt, _: is_good(attempt))
 
         self._lag = settle(self.problem, solve, self._lag, pause).correction
 

@@ -15,6 +15,7 @@ from umat_surrogate.core.errors import ConvergenceError, InputError
 from umat_surrogate.core.folders import check_folder
 from umat_surrogate.core.launch import launched_rank, require, run_mpi_job, world
 from umat_surrogate.core.settings import S, parse_settings, read_settings
+from umat_surrogate.element.cyclic_series import Series
 from umat_surrogate.element.laboratory import ElementTest, table
 
 Source = str | os.PathLike | Mapping[str, Any]
@@ -78,8 +79,10 @@ def element_test(test: Source) -> pd.DataFrame:
     """
     settings = _settings(ElementTest, test, "The test")
     material = settings.law.material()
+    if isinstance(settings.test, Series):
+        return pd.DataFrame(settings.test.run(material, settings.start(material)))
     history = settings.run(material)
-    records = pd.DataFrame(table(material, history))
+    records = pd.DataFrame(table(material, history) | settings.readings(history))
     if history.failure:
         error = ConvergenceError(
             f"The test stopped after record {len(records) - 1}: {history.failure}."

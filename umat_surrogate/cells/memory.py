@@ -79,7 +79,7 @@ def conditions(memory: Memory, scales: Scales) -> Features:
         [
             gain * (jnp.minimum(level, highest) - middle),
             jnp.clip(looseness(skeleton, memory.grading, scales), -bound, bound),
-            squash(memory.preload),
+            squash(equations.preload_gain * memory.preload),
             equations.grading_gain * memory.grading,
         ]
     )

@@ -79,7 +79,7 @@ def bounding_moduli(cell: Cell, memory: Memory, core: Elasticity, probe: Array) 
     shear = elastic * jnp.maximum(
         *(_length(shear_stress(n)) for n in (direction, units[-1] + 0 * ratio))
     )
-    coupling = 0.0
+    coupling = jnp.zeros_like(bulk)
     for way in range(2):  # loading and unloading
         per_pressure = stress_ratio(ratio, scales) - shear_stress(
             gates.pressure.ratio_decay[way] * ratio
@@ -95,9 +95,10 @@ def bounding_moduli(cell: Cell, memory: Memory, core: Elasticity, probe: Array) 
 
 
 def fit_core(cell: Cell, uniformity: tuple[float, float]) -> CoreWeights:
-    """The core is as stiff as the cell becomes in small cycles of simple shear, and in swelling.
+    """The core is as stiff as a fresh specimen is in simple shear, and in swelling.
 
-    A softer core would make the stress lag behind the strain, and so give out work in a cycle.
+    A calibrated cell was never fitted at small strains, and stiffens a great deal in small cycles.
+    Its core takes that stiffness, since a softer one would make the stress lag and give out work.
     """
     scales, widest = cell.scales, cell.scales.equations.core_range
     grid = np.meshgrid(
@@ -124,9 +125,11 @@ def fit_core(cell: Cell, uniformity: tuple[float, float]) -> CoreWeights:
             shearing = Shear(length * direction, length)
             return advance(memory, gates, shearing, 0 * w, scales), jnp.stack(stiffness)
 
-        # Each half cycle's mean, since the slope just after a turn lasts for almost no strain.
-        slopes = jax.lax.scan(step, memory, CYCLE_SIGNS)[1].reshape(-1, 4, 2, len(pressure))
-        shear, bulk = slopes.mean(axis=1).max(axis=0)
+        shear, bulk = step(memory, jnp.ones(()))[1]
+        if scales.strengthening is not None:
+            # Each half cycle's mean, since the slope just after a turn lasts for almost no strain.
+            slopes = jax.lax.scan(step, memory, jnp.asarray(CYCLE_SIGNS))[1]
+            shear, bulk = slopes.reshape(-1, 4, 2, len(pressure)).mean(axis=1).max(axis=0)
         return features(memory, scales), jnp.stack([shear, 1 / bulk]), touching(w, scales)
 
     with jax.enable_x64(True):

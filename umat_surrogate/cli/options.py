@@ -11,8 +11,8 @@ from umat_surrogate.core.folders import check_folder
 from umat_surrogate.core.launch import launched_rank, require, run_mpi_job
 
 SPHERES_ARE_WEAK = (
-    "sand-gru and sand-lstm are smooth spheres, with a friction angle near 19° where quartz sand "
-    "has about 33°."
+    "quartz-sand and quartz-sand-lstm behave like a clean quartz sand. sand-gru and sand-lstm are "
+    "smooth spheres, with a friction angle near 19° where sand has about 33°."
 )
 
 

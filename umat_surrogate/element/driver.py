@@ -28,10 +28,16 @@ class History:
     strain: Float[np.ndarray, "records 6"]
     state: State  # with a row for each record
     failure: str | None = None  # why the test stopped early, if it did
+    record_rows: list[int] | None = None  # where increments end, if every step was kept
 
     @property
     def stress(self) -> Float[np.ndarray, "records 6"]:
         return self.state.stress
+
+    def records(self) -> "History":
+        """Without the steps within increments."""
+        rows = slice(None) if self.record_rows is None else self.record_rows
+        return History(self.strain[rows], self.state[rows], self.failure)
 
 
 class PointDriver:
@@ -49,15 +55,16 @@ class PointDriver:
 
     def follow(self, loading: Iterable[Increment], every_step: bool = False) -> History:
         """Record the start and the end of each increment, or else every step within them."""
-        rows, failure = [(self.strain, self.state.variables[0])], None
+        rows, ends, failure = [(self.strain, self.state.variables[0])], [0], None
         try:
             for increment in loading:
                 steps = [(self.strain, self.state.variables[0]) for _ in self._steps(increment)]
                 rows += steps if every_step else steps[-1:]
+                ends.append(len(rows) - 1)
         except ConvergenceError as error:
             failure = str(error)
         strain, variables = map(np.array, zip(*rows, strict=True))
-        return History(strain, State(variables), failure)
+        return History(strain, State(variables), failure, ends if every_step else None)
 
     def _steps(self, increment: Increment) -> Iterator[None]:
         control, first_stress, first_strain = increment.control, self.stress(), self.strain

@@ -25,7 +25,7 @@ STRONG_RATIO = 1.0  # |s|/p, which smooth spheres stay under
 SAND_SCALES: dict[str, Any] = {
     "log_volume_spread": 0.06, "elastic_strain": 8e-4, "rearrangement_strain": 5e-4,
     "compliance": 4e-3, "strength_bound": 1.75, "fabric": 0.3,
-    "equations": Equations(compliance_range=8.0, core_radius=radius_for(8e-4)),
+    "equations": Equations(compliance_range=8.0, preload_gain=3.0, core_radius=radius_for(8e-4)),
 }  # fmt: skip
 
 

@@ -66,7 +66,8 @@ def _change(values: Array, lag: int) -> Array:
     return values - values[jnp.maximum(jnp.arange(len(values)) - lag, 0)]
 
 
-def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
+def loss_terms(cell: Cell, paths: Paths, is_data: bool = False) -> dict[str, Float[Array, ""]]:
+    """`is_data` adds two terms that measurements need, and a rehearsal of a model does not."""
     records, scales = jax.tree.map(jnp.asarray, paths.records), cell.scales
     states = follow(cell, paths)
     solid = records.real * (records.pressure > LIQUID_PRESSURE)
@@ -111,4 +112,16 @@ def loss_terms(cell: Cell, paths: Paths) -> dict[str, Float[Array, ""]]:
         )
         squared = (_change(volume_error, lag) / scale) ** 2
         terms[f"volume over {lag}"] = 0.6 * penalty(squared, early * solid_at_both_ends(lag))
+    if is_data:
+        # A slight bias in dilatancy adds up over a long push.
+        squared = (volume_error / (0.012 * (noisy_travel + elastic_strain))) ** 2
+        terms["volume bias"] = 0.5 * penalty(squared, solid * solid[0])
+        # Swelling and reloading have little noise, and little strain for their change of pressure.
+        window = _change(travelled, 6) + 0.1 * elastic_strain
+        swelling = jnp.abs(_change(jnp.log(records.pressure + LIQUID_PRESSURE), 6))
+        stiff = jnp.minimum(3 * swelling * elastic_strain / window, 1) ** 2
+        stiff *= jnp.abs(_change(records.log_volume, 6)) > 0.3 * window
+        squared = (_change(volume_error, 6) / (0.02 * window)) ** 2
+        squared += (_change(ratio_error, 6) ** 2).sum(1) / 0.03**2
+        terms["reloading"] = 2 * penalty(squared, stiff * solid_at_both_ends(6))
     return terms

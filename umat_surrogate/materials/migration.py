@@ -24,6 +24,7 @@ VERSION_1_EQUATIONS = {
     "gate_bias": 1.0,
     "pressure_input": (2.5, 2.2, 1.1),
     "looseness_bound": 2.5,
+    "preload_gain": 1.0,
     "grading_gain": 2.5,
     "start_gains": (3.0, 6.0),
     "state_gains": (2.0, 6.0),

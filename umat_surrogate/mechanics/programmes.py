@@ -4,7 +4,7 @@ The specimen's axis is direction 3, and simple shear is γ13.
 """
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -24,6 +24,7 @@ from umat_surrogate.mechanics.tensors import COMPONENTS, SOIL_SIGN, Voigt
 MAX_RECORDS = 1_000_000
 Records = Annotated[int, Field(ge=1, le=MAX_RECORDS)]
 Strain = Annotated[float, Field(ge=-1, le=1, description="a fraction, not per cent")]
+Apparatus = Literal["simple-shear", "triaxial"]
 Component = Literal["11", "22", "33", "12", "13", "23"]
 
 _AXIS = np.eye(6)[2]
@@ -88,12 +89,18 @@ class Cyclic(Settings):
     """
 
     kind: Literal["cyclic"] = "cyclic"
-    apparatus: Literal["simple-shear", "triaxial"] = "simple-shear"
+    apparatus: Apparatus = "simple-shear"
     drained: bool = True
-    amplitude: float = Field(0.005, gt=0, le=0.5)
+    amplitude: float = Field(0.005, gt=0, le=0.5)  # or 0.05 with a stress amplitude
     stress_amplitude: PositiveFloat | None = None
     cycles: int = Field(3, ge=1)
     records: Records = 25  # for each quarter of a cycle
+
+    @model_validator(mode="before")
+    @classmethod
+    def _room_to_reach_the_stress(cls, table: Any) -> Any:
+        has_stress = isinstance(table, dict) and table.get("stress_amplitude") is not None
+        return {"amplitude": 0.05} | table if has_stress else table
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

@@ -26,6 +26,7 @@ class Equations:
     # The gates see gain·(min(level^¼, highest) − middle), for the stiffness level.
     pressure_input: tuple[float, float, float] = (2.5, 2.2, 1.1)
     looseness_bound: float = 2.5  # on the looseness that the gates see
+    preload_gain: float = 1.0
     grading_gain: float = 2.5
     # On the invariants that the gates see: the quadratic ones, and then the cubic ones.
     start_gains: tuple[float, float] = (3.0, 6.0)

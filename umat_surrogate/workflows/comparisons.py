@@ -67,11 +67,13 @@ def draw_sequence(axes: Any, sequence: Sequence, history: History | None = None)
 def draw_envelopes(axes: Any, material: Surrogate) -> None:
     """After Gudehus, in the plane of √2·σr and σa."""
     scales = material.model.scales
-    low, high = material.model.void_ratios(scales.uniformity)
+    low, high = material.model.usual_void_ratios()
     angles = np.linspace(0, 2 * np.pi, 181)
-    radial, size = np.sin(angles) / np.sqrt(2), scales.elastic_strain / 10
+    # The probes must reach well past the elastic core.
+    radial = np.sin(angles) / np.sqrt(2)
+    size = max(scales.elastic_strain / 10, 6 * scales.equations.core_radius)
     probes = size * np.column_stack([radial, radial, np.cos(angles), np.zeros((len(angles), 3))])
-    for axis, e in zip(axes, low + (high - low) * np.array([0.2, 0.5, 0.8]), strict=True):
+    for axis, e in zip(axes, np.linspace(low, high, 3), strict=True):
         for strain in scales.elastic_strain * np.array([-100, -0.5, 0, 0.5, 100]):
             start = material.initial_state([-100 * IDENTITY], e)
             legs = Triaxial(axial_strain=strain, records=1).legs(start.stress[0])

@@ -30,6 +30,10 @@ from umat_surrogate.workflows.comparisons import draw_ensemble, draw_envelopes, 
 from umat_surrogate.workflows.figures import panels
 
 MOST_DRAWN = 24  # single sequences; all are in the table
+SHIPPED_TESTS = {
+    "sand-gru": ("test.h5", "test-grading.h5"),
+    "quartz-sand": ("quartz-test.h5", "quartz-test-grading.h5"),
+}
 _STYLE = """body { font: 15px sans-serif; max-width: 1200px; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse }
 td, th { padding: 3px 12px; border-bottom: 1px solid #ddd; text-align: left }
@@ -132,25 +136,26 @@ def _envelopes(material: Surrogate) -> str:
     )
 
 
-def _shipped_tests(about: dict[str, Any]) -> list[Sequence]:
+def shipped_tests(about: dict[str, Any]) -> list[Sequence]:
     """They can judge a model only if it learned the same grains."""
-    if about.get("dem") is None or about["dem"] != read_model("sand-gru").about["dem"]:
-        return []
-    files = sorted((FOLDER.parent / "test-data").glob("*.h5"), key=lambda path: path.stem)
-    own = [sequence for path in files for sequence in read_sequences(path)]
-    return own + [run for density in DENSITIES for run in yade_triaxial(density)]
+    for name, files in SHIPPED_TESTS.items():
+        if about.get("dem") and about["dem"] == read_model(name).about["dem"]:
+            own = [s for file in files for s in read_sequences(FOLDER.parent / "test-data" / file)]
+            yade = [run for density in DENSITIES for run in yade_triaxial(density)]
+            return own + (yade if name == "sand-gru" else [])
+    return []
 
 
 def verify(material: Surrogate, data: list[Path], path: Path) -> str:
     """Write the report, and return its summary."""
     sequences = [s for file in data for s in read_sequences(file)]
-    ensembles, singles = split_ensembles(sequences or _shipped_tests(material.model.about))
+    ensembles, singles = split_ensembles(sequences or shipped_tests(material.model.about))
     sections = [_ensembles(material, ensembles)] if ensembles else []
     sections += [_singles(material, singles)] if singles else []
     sections = sections or [("", "No tests were compared. Give your own with --data.")]
     sections.append(_laws(material))
     model, title = material.model, escape(f"Verification of {material.name}")
-    low, high = model.void_ratios(model.scales.uniformity)
+    low, high = model.void_ratio_limits() or model.void_ratios(model.scales.uniformity)
     facts = (
         f"{model.cell.upper()} cell with {sum(w.size for w in model.weights.values()):,} weights, "
         f"for void ratios from {low:.2f} to {high:.2f} and pressures up to "

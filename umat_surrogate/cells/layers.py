@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -42,6 +43,12 @@ def factor(x: Values, widest: float) -> Values:
     """A multiplier between 1/widest and widest, which is 1 at x = 0."""
     swing = (widest - 1) / (widest + 1) * squash(x)
     return (1 + swing) / (1 - swing)
+
+
+def unfactor(factors: Float[np.ndarray, "*shape"], widest: float) -> Float[np.ndarray, "*shape"]:
+    """The inverse of `factor`."""
+    swing = np.clip((factors - 1) / (factors + 1) * (widest + 1) / (widest - 1), -0.99, 0.99)
+    return np.asarray(swing / np.sqrt(1 - swing**2))
 
 
 def gate_per_time(time: Values) -> Values:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from umat_surrogate.cells.cell import Cell, Gates
 from umat_surrogate.cells.clock import Shear, advance
 from umat_surrogate.cells.core import CoreWeights, Elasticity, core_radius, features
+from umat_surrogate.cells.layers import unfactor
 from umat_surrogate.cells.memory import (
     TENSORS,
     Deviator,
@@ -30,8 +31,10 @@ Moduli = Float[Array, "2 batch"]  # K and G
 _AGAINST = -np.eye(TENSORS + 1)
 PROBES = np.array([*_AGAINST, *-_AGAINST[1:], *(_AGAINST[0] + _AGAINST[1:TENSORS])])
 BOUND_MARGIN = 1.1  # for the directions between the probes
-CYCLE_STEP = 1.0  # in radii of the core
-CYCLE_SIGNS = np.tile(np.repeat([1.0, -1.0], 4), 20)
+# |r| of the fresh specimens that a core is fitted to: isotropic, and up to about K0.
+SPHERE_STARTS, SAND_STARTS = (0.0, 0.25, 0.5), (0.0, 0.5, 0.75)
+ANISOTROPIC_WEIGHT = 0.15  # a cell knows those starts less well
+CYCLE_SIGNS = np.tile(np.repeat([1.0, -1.0], 4), 20)  # in steps of the core's radius
 _TRIAXIAL, _SIMPLE_SHEAR = np.eye(5)[0][:, None], np.eye(5)[3][:, None]
 
 
@@ -64,10 +67,8 @@ def bounding_moduli(cell: Cell, memory: Memory, core: Elasticity, probe: Array) 
 
     # In an open gap there is no stiffness, so a solver is given that of contacts that just touch.
     y = jnp.maximum(overlap(memory.elastic_volume, scales), scales.floor_overlap)
-    pressure, per_overlap = (
-        REFERENCE_PRESSURE * y * jnp.sqrt(y),
-        1.5 * REFERENCE_PRESSURE * jnp.sqrt(y),
-    )
+    pressure = REFERENCE_PRESSURE * y * jnp.sqrt(y)
+    per_overlap = 1.5 * REFERENCE_PRESSURE * jnp.sqrt(y)
     compliance = gates.pressure.compliance
     bulk = per_overlap / jnp.minimum(jnp.minimum(compliance[0], compliance[1]), core.compliance)
 
@@ -76,14 +77,12 @@ def bounding_moduli(cell: Cell, memory: Memory, core: Elasticity, probe: Array) 
 
     per_shear = pressure * shear_stress(_ratio_per_shear(memory, gates, direction, scales))
     elastic = pressure / contact_pressure(memory.elastic_volume, scales) * core.shear
-    shear = elastic * jnp.maximum(
-        *(_length(shear_stress(n)) for n in (direction, units[-1] + 0 * ratio))
-    )
+    triaxial = jnp.broadcast_to(_TRIAXIAL, ratio.shape)  # for a state with no direction of its own
+    shear = elastic * jnp.maximum(_length(shear_stress(direction)), _length(shear_stress(triaxial)))
     coupling = jnp.zeros_like(bulk)
     for way in range(2):  # loading and unloading
-        per_pressure = stress_ratio(ratio, scales) - shear_stress(
-            gates.pressure.ratio_decay[way] * ratio
-        )
+        decay = gates.pressure.ratio_decay[way] * ratio
+        per_pressure = stress_ratio(ratio, scales) - shear_stress(decay)
         way_bulk = per_overlap / compliance[way]
         dilating = per_shear - way_bulk * gates.dilatancy * per_pressure
         shear = jnp.maximum(shear, _length(dilating))
@@ -105,7 +104,7 @@ def fit_core(cell: Cell, uniformity: tuple[float, float]) -> CoreWeights:
         np.geomspace(5, 1500, 9),
         np.linspace(-1.2, 1.2, 7),
         np.log(np.geomspace(*uniformity, 3) / scales.uniformity),
-        [0.0, 0.0, 0.25, 0.5] if scales.strength_bound < 1.2 else [0.0, 0.0, 0.5, 0.75],
+        SPHERE_STARTS if scales.strength_bound < 1.2 else SAND_STARTS,
     )
     pressure, looseness, grading, ratio = (axis.ravel() for axis in grid)
     log_volume = scales.middling_log_volume(grading) + scales.log_volume_spread * looseness
@@ -115,18 +114,19 @@ def fit_core(cell: Cell, uniformity: tuple[float, float]) -> CoreWeights:
         memory = cell.start(*map(jnp.asarray, (pressure, ratio * _TRIAXIAL, log_volume, grading)))
         w, forwards = memory.elastic_volume, jnp.asarray(_SIMPLE_SHEAR + 0 * pressure)
         per_ratio = scales.elastic_strain * stiffness_level(w, scales)
-        length = CYCLE_STEP * core_radius(memory, scales)
+        radius = core_radius(memory, scales)
 
-        def step(memory: Memory, sign: Array) -> tuple[Memory, Array]:
+        def step(memory: Memory, sign: Array, radii: float = 1.0) -> tuple[Memory, Array]:
             direction = sign * forwards
             gates = cell(memory, direction)
             shear = inner(_ratio_per_shear(memory, gates, direction, scales), direction)
             stiffness = [shear * per_ratio, scales.compliance / gates.pressure.compliance[1]]
-            shearing = Shear(length * direction, length)
+            shearing = Shear(radii * radius * direction, radii * radius)
             return advance(memory, gates, shearing, 0 * w, scales), jnp.stack(stiffness)
 
-        shear, bulk = step(memory, jnp.ones(()))[1]
-        if scales.strengthening is not None:
+        if scales.strengthening is None:  # the secant across the core is the slope halfway
+            shear, bulk = step(step(memory, jnp.ones(()), 0.5)[0], jnp.ones(()))[1]
+        else:
             # Each half cycle's mean, since the slope just after a turn lasts for almost no strain.
             slopes = jax.lax.scan(step, memory, jnp.asarray(CYCLE_SIGNS))[1]
             shear, bulk = slopes.reshape(-1, 4, 2, len(pressure)).mean(axis=1).max(axis=0)
@@ -134,7 +134,9 @@ def fit_core(cell: Cell, uniformity: tuple[float, float]) -> CoreWeights:
 
     with jax.enable_x64(True):
         inputs, factors, touch = map(np.asarray, measure())
-    swing = np.clip((factors - 1) / (factors + 1) * (widest + 1) / (widest - 1), -0.99, 0.99)
-    outputs = swing / np.sqrt(1 - swing**2) / [np.ones_like(touch), touch]  # inverts `factor`
+    outputs = unfactor(factors, widest) / [np.ones_like(touch), touch]
+    weight = np.where(ratio == 0, 1.0, ANISOTROPIC_WEIGHT)
     # Rounded, so that a file is migrated to the same model on every machine.
-    return np.linalg.lstsq(inputs.T, outputs.T, rcond=1e-8)[0].T.round(4) + 0.0
+    return (
+        np.linalg.lstsq((weight * inputs).T, (weight * outputs).T, rcond=1e-8)[0].T.round(4) + 0.0
+    )

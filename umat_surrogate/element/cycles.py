@@ -49,7 +49,7 @@ class CyclicRecord:
         """A row for each cycle. G is the secant between its tips, in kPa, and the damping ratio is
         its loop's area over 4π times the energy under that secant."""
         cycles = np.arange(1, self.cycle[-1] + 1)
-        ends = np.searchsorted(self.cycle, np.r_[0, cycles], side="right")
+        ends = np.cumsum(np.bincount(self.cycle)).tolist()
         loops = [slice(first - 1, last) for first, last in pairwise(ends)]
         tips = np.array([self._loop(rows) for rows in loops]).reshape(-1, 3)
         stress, strain, area = tips.T

@@ -25,7 +25,7 @@ STRONG_RATIO = 1.0  # |s|/p, which smooth spheres stay under
 SAND_SCALES: dict[str, Any] = {
     "log_volume_spread": 0.06, "elastic_strain": 8e-4, "rearrangement_strain": 5e-4,
     "compliance": 4e-3, "strength_bound": 1.75, "fabric": 0.3,
-    "equations": Equations(compliance_range=8.0, preload_gain=3.0, core_radius=radius_for(8e-4)),
+    "equations": Equations(compliance_range=8.0, preload_gain=4.0, core_radius=radius_for(8e-4)),
 }  # fmt: skip
 
 
@@ -44,13 +44,13 @@ def fit_scales(sequences: list[Sequence], limits: list[VoidRatioLimits]) -> Scal
     gradings, counts = np.unique(uniformity, return_counts=True)
     default = float(gradings[counts.argmax()])
     log_volume = np.log1p([s.void_ratio[0] for s in sequences])
-    is_strong = _is_strong(sequences)
-    if is_strong and limits:
+    is_sand = _is_strong(sequences)
+    if is_sand and limits:
         middle = np.mean(density_limits(limits, default), axis=0)
         log_volume = np.log1p(quadratic(middle, np.log(uniformity / default)))
     degree = 2 if len(gradings) >= 10 else min(len(gradings) - 1, 1)
     scales = Scales(fit_over_gradings(uniformity, default, log_volume, degree), uniformity=default)
-    return replace(scales, **SAND_SCALES) if is_strong else scales
+    return replace(scales, **SAND_SCALES) if is_sand else scales
 
 
 def _visited(cell: Cell, paths: Paths) -> Float[np.ndarray, "records coordinates"]:

@@ -5,30 +5,64 @@ the fabric and the volume. Driving it by volume instead is badly conditioned: an
 there is about 100 kPa.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import Cell, Gates
 from umat_surrogate.cells.clock import Shear, advance
-from umat_surrogate.cells.memory import Memory, elastic_volume_at, stiffness_level
+from umat_surrogate.cells.core import elasticity, share_within, tow
+from umat_surrogate.cells.memory import (
+    Deviator,
+    Memory,
+    contact_pressure,
+    elastic_volume_at,
+    stiffness_level,
+)
 from umat_surrogate.cells.strength import stress_ratio
 from umat_surrogate.learning.paths import Paths, Substeps
+from umat_surrogate.mechanics.scales import Scales
 
 LIQUID_PRESSURE = 3.0  # kPa; below it the stress ratio and the fabric are noise
 PerRecord = Float[Array, "records paths"]
+Carry = tuple[Memory, Gates, Deviator]  # the last is the position of the elastic core
 
 
-def follow(cell: Cell, paths: Paths) -> Memory:
-    """The state at each record, with the record as a new first axis."""
+def _through_core(
+    memory: Memory, position: Deviator, strain: Deviator, core: Any, scales: Scales
+) -> tuple[Memory, Deviator, Deviator]:
+    """The state and the position after the core's part of a shear, and the part left for the cell.
+
+    The pressure is given, so the core's part of the volume is left to the cell.
+    """
+    moduli = elasticity(jax.lax.stop_gradient(memory), core, scales)
+    step = strain / jax.lax.stop_gradient(moduli.radius)
+    length, within = jnp.linalg.norm(step, axis=0), share_within(position, step)
+    reached = position + within * step
+    moved = reached + tow(reached, step / jnp.maximum(length, 1e-9), (1 - within) * length)
+    elastic = jax.lax.stop_gradient(moduli.radius * (moved - position))
+    ratio = moduli.shear / contact_pressure(memory.elastic_volume, scales) * elastic
+    left = jnp.where(within < 1, strain - elastic, 0.0)
+    return memory._replace(tensors=memory.tensors.at[0].add(ratio)), moved, left
+
+
+def follow(cell: Cell, paths: Paths, core: Any = None) -> Memory:
+    """The state at each record, with the record as a new first axis.
+
+    With the weights of an elastic `core`, the cell is driven through it.
+    """
     records, scales = paths.records, cell.scales
 
     def mean_stress(load: Array, ratio: Array) -> Array:
         return load if paths.axis is None else load / (1 + (paths.axis * ratio).sum(axis=0))
 
-    def substep(carry: tuple[Memory, Gates], step: Substeps) -> tuple[tuple[Memory, Gates], Memory]:
-        memory, gates = carry
+    def substep(carry: Carry, step: Substeps) -> tuple[Carry, Memory]:
+        memory, gates, position = carry
         strain = jnp.asarray(step.strain)
+        if core is not None:
+            memory, position, strain = _through_core(memory, position, strain, core, scales)
         shear = Shear(strain, jnp.linalg.norm(strain, axis=0))
         p = mean_stress(jnp.asarray(step.pressure), stress_ratio(memory.tensors[0], scales))
         change = elastic_volume_at(p, scales) - memory.elastic_volume
@@ -36,7 +70,7 @@ def follow(cell: Cell, paths: Paths) -> Memory:
         middle = advance(memory, gates, shear.part(lead), lead * change, scales)
         gates = cell(middle, strain / jnp.maximum(shear.length, 1e-12))
         memory = advance(memory, gates, shear, change, scales)
-        return (memory, gates), memory
+        return (memory, gates, position), memory
 
     first = jax.tree.map(lambda column: jnp.asarray(column[0]), records)
     start = cell.start(
@@ -45,7 +79,7 @@ def follow(cell: Cell, paths: Paths) -> Memory:
         first.log_volume,
         jnp.asarray(paths.grading),
     )
-    carry = start, cell(start, jnp.zeros_like(first.ratio))
+    carry = start, cell(start, jnp.zeros_like(first.ratio)), jnp.zeros_like(first.ratio)
     # Recomputing a substep is cheaper than storing its many small intermediate arrays.
     _, states = jax.lax.scan(jax.checkpoint(substep), carry, paths.substeps)
 
@@ -66,10 +100,12 @@ def _change(values: Array, lag: int) -> Array:
     return values - values[jnp.maximum(jnp.arange(len(values)) - lag, 0)]
 
 
-def loss_terms(cell: Cell, paths: Paths, is_data: bool = False) -> dict[str, Float[Array, ""]]:
+def loss_terms(
+    cell: Cell, paths: Paths, is_data: bool = False, core: Any = None
+) -> dict[str, Float[Array, ""]]:
     """`is_data` adds two terms that measurements need, and a rehearsal of a model does not."""
     records, scales = jax.tree.map(jnp.asarray, paths.records), cell.scales
-    states = follow(cell, paths)
+    states = follow(cell, paths, core)
     solid = records.real * (records.pressure > LIQUID_PRESSURE)
     ratio = jax.vmap(lambda r: stress_ratio(r, scales))(states.tensors[:, 0])
     ratio_error = jnp.where(jnp.isnan(records.ratio), 0.0, ratio - jnp.nan_to_num(records.ratio))

@@ -106,7 +106,18 @@ def _needed_cuts(records: Records, scales: Scales) -> tuple[np.ndarray, np.ndarr
             done, since_turn = done + share, since_turn + share * x
             done = 1.0 if done > 1 - 1e-9 else done
             cuts.append(record + done)
-    return np.array(cuts), np.array(turns)
+    return np.union1d(cuts, _reloading_cuts(level)), np.array(turns)
+
+
+def _reloading_cuts(level: np.ndarray) -> np.ndarray:
+    """Just before and where a reloading passes its preload, at which sand softens sharply."""
+    highest, before, after = np.maximum.accumulate(level)[:-1], level[:-1], level[1:]
+    cuts = []
+    for share in (0.94, 1.0):
+        passes = (before < 0.97 * share * highest) & (after > 1.01 * share * highest)
+        (records,) = np.nonzero(passes)
+        cuts.append(records + (share * highest - before)[passes] / (after - before)[passes])
+    return np.concatenate(cuts)
 
 
 class PathSet:

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from umat_surrogate.cells.cell import Cell
+from umat_surrogate.cells.core import CoreWeights
 from umat_surrogate.cells.strength import stress_ratio
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.learning.loss import follow
@@ -77,12 +78,18 @@ def work_given_out(cell: Cell, paths: Paths) -> Float[Array, " paths"]:
     return -work.sum(axis=0) / jnp.abs(work).sum(axis=0)
 
 
-def rehearsal(cell: Cell, longest: float, uniformity: tuple[float, float], seed: int) -> PathSet:
+def rehearsal(
+    cell: Cell,
+    longest: float,
+    uniformity: tuple[float, float],
+    seed: int,
+    core: CoreWeights | None = None,
+) -> PathSet:
     """`longest` is the strain of the longest leg."""
     rng, scales = np.random.default_rng(seed), cell.scales
     loading = [_loading(rng, scales, longest, rng.uniform(*uniformity)) for _ in range(PATHS)]
     paths = PathSet(loading, scales)
-    states = jax.jit(lambda paths: follow(cell, paths))(paths_last(paths.cut(rng)))
+    states = jax.jit(lambda paths: follow(cell, paths, core))(paths_last(paths.cut(rng)))
     ratio = np.asarray(jax.vmap(lambda r: stress_ratio(r, scales))(states.tensors[:, 0]))
     fabric, log_volume = np.asarray(states.tensors[:, 1]), np.asarray(states.log_volume)
     paths.records = [

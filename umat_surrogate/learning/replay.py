@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.core.errors import ConvergenceError, InputError
 from umat_surrogate.data.sequences import Sequence
 from umat_surrogate.element.driver import History, PointDriver
 from umat_surrogate.materials.material import Material
@@ -27,6 +27,11 @@ ASSUMED_K0 = 0.5  # at the start of a test that does not measure its lateral str
 
 
 def starting_stress(sequence: Sequence) -> Voigt:
+    if sequence.about.get("control") == "plane-strain":
+        raise InputError(
+            f"{sequence.name} is a plane-strain test, which lacks its intermediate stress. It "
+            "cannot be replayed or trained on."
+        )
     stress = sequence.stress[0]
     return np.where(np.isnan(stress), ASSUMED_K0 * stress[2] * IDENTITY, stress)
 

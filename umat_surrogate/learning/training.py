@@ -28,6 +28,7 @@ from umat_surrogate.learning.scores import (
     replay_errors,
     split_ensembles,
 )
+from umat_surrogate.learning.small_strain import measured_core
 from umat_surrogate.materials.choice import ModelSource
 from umat_surrogate.materials.migration import FORMER_FINGERPRINT
 from umat_surrogate.materials.model_file import (
@@ -127,9 +128,11 @@ def _fit(
     first = parent.weights if parent else new_weights(kind, scales, width, recipe.seed)
     own = [PathSet(alike, scales) for alike in _by_length(sequences)]
     sets = list(own)
+    # Where the data does not measure the core, it is fitted to the cell afterwards.
+    core = parent.core if parent else measured_core(own, scales)
     if parent:
         cell, gradings = build_cell(kind, scales, width, first), parent.range.uniformity
-        sets.append(rehearsal(cell, LONGEST_REHEARSAL, gradings, recipe.seed))
+        sets.append(rehearsal(cell, LONGEST_REHEARSAL, gradings, recipe.seed, core))
     sources = [
         batches(paths, -(-recipe.batch // (2 if parent else 1)), recipe.seed) for paths in sets
     ]
@@ -137,7 +140,10 @@ def _fit(
 
     def loss(weights: Weights, batch: list[Paths]) -> Float[Array, ""]:
         cell = build_cell(kind, scales, width, weights)
-        terms = [sum(loss_terms(cell, paths, k < len(own)).values()) for k, paths in enumerate(batch)]
+        terms = [
+            sum(loss_terms(cell, paths, k < len(own), core).values())
+            for k, paths in enumerate(batch)
+        ]
         return jax.numpy.stack([x * share for x, share in zip(terms, shares, strict=False)]).sum()
 
     weights = minimise(
@@ -153,7 +159,10 @@ def _fit(
     every_path = [paths_last(paths.cut(np.random.default_rng(0))) for paths in own]
     covered = training_range(build_cell(kind, scales, width, weights), *every_path)
     parts = kind, width, scales, weights, widened(parent.range, covered) if parent else covered
-    return Model(*parts, fitted_core(*parts), limits)
+    if not parent:
+        fitted = fitted_core(*parts)
+        core = fitted if core is None else np.array([core[0], fitted[1]])
+    return Model(*parts, core, limits)  # type: ignore[arg-type]
 
 
 def train(recipe: TrainingRecipe, report: Callable[[int, int, str], None]) -> Model:

@@ -65,7 +65,7 @@ LARGEST_SUBSTEP = 2e-3  # in strain
 LARGEST_ELASTIC_CHANGE = 0.6  # Δw, as a share of w
 LARGEST_ELASTIC_BEND = 0.003  # the second difference of w, as a share of w
 BEND_ROOM = 0.15  # is added to that w, since an error at low pressure lasts into higher ones
-LARGEST_TURN = 0.6  # of the core's position within a substep, in radians
+LARGEST_TURN = 1.0  # of the core's position within a substep, in radians
 SMALLEST_GROWTH = 0.02  # a substep is at least this share of the distance so far, so they end
 RANGE_EDGE = 1.01  # past 1, since common states such as the isotropic one lie on a face
 VOLUME_WEIGHT = 0.3
@@ -197,10 +197,8 @@ class SurrogateLaw(Law):
         return pack(self._begin(state, strain))
 
     def _elasticity(self, point: Point) -> Elasticity:
-        kept, fresh = (
-            point.core.elasticity,
-            elasticity(point.memory, self.core_weights, self.scales),
-        )
+        kept = point.core.elasticity
+        fresh = elasticity(point.memory, self.core_weights, self.scales)
         return jax.tree.map(lambda old, new: jnp.where(kept.radius > 0, old, new), kept, fresh)
 
     def _begin(self, state: States, strain: Strains) -> Progress:

@@ -102,4 +102,7 @@ def export(model: Model, name: str, unit: Unit, host: Host, portable: bool, fold
     deck = Template(_DECKS[host]).substitute(
         void_ratio=model.middling_void_ratio(), size=size, zeros=", ".join("0" * size)
     )
-    return f"Wrote {folder}: sand.c, sand.h and {built}.\nStresses must be in {unit}. {deck}"
+    summary = f"Wrote {folder}: sand.c, sand.h and {built}.\n"
+    if limits := model.void_ratio_limits():
+        summary += "This sand has e_min = {:.3f} and e_max = {:.3f}.\n".format(*limits)
+    return f"{summary}Stresses must be in {unit}. {deck}"

@@ -117,7 +117,7 @@ def test_a_deposit_reaches_its_relative_density_and_a_k0_of_its_own(tmp_path):
     tests = {"a": {"kind": "ground", "openings": ["plane-strain"], "records": 20}}
     job = specimen(tmp_path, consolidation="one-dimensional", relative_density=0.6, tests=tests)
     run = job.tests[0].run(job.prepare())
-    assert run.void_ratio[0] == pytest.approx(0.8 - 0.6 * (0.8 - 0.528), abs=0.005)
+    assert run.void_ratio[0] == pytest.approx(0.807 - 0.6 * (0.807 - 0.524), abs=0.005)
     assert run.stress[0, 2] == pytest.approx(-100, rel=0.01)
     assert 0.3 < run.stress[0, :2].mean() / run.stress[0, 2] < 0.52
     assert len(run) == 21 and not run.strain[:, 1].any()

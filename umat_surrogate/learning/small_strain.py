@@ -12,6 +12,7 @@ from umat_surrogate.mechanics.scales import Scales
 
 FEWEST_TESTS = 5 * FEATURES
 SCATTER = 0.05  # of ln G between packings; a larger error counts for less than its square
+MARGIN = 0.022  # on the constant weight, which makes G0 about 4 % higher
 SHRINKAGE = 0.03  # keeps a weight at zero where the data does not vary its feature
 
 
@@ -51,3 +52,11 @@ def measured_core(sets: list[PathSet], scales: Scales) -> CoreWeights | None:
 
     fit = least_squares(misses, np.zeros(FEATURES), loss="soft_l1", f_scale=SCATTER)
     return np.array([fit.x.round(4), np.zeros(FEATURES)])
+
+
+def finished_core(measured: CoreWeights, fitted: CoreWeights) -> CoreWeights:
+    """The measured shear modulus, and the compliance that was fitted to the trained cell.
+
+    The cell stiffens in small cycles, and a core much softer than it would give out work in them.
+    """
+    return np.array([measured[0] + MARGIN * np.eye(FEATURES)[0], fitted[1]]).round(4)

@@ -28,7 +28,7 @@ from umat_surrogate.learning.scores import (
     replay_errors,
     split_ensembles,
 )
-from umat_surrogate.learning.small_strain import measured_core
+from umat_surrogate.learning.small_strain import finished_core, measured_core
 from umat_surrogate.materials.choice import ModelSource
 from umat_surrogate.materials.migration import FORMER_FINGERPRINT
 from umat_surrogate.materials.model_file import (
@@ -161,7 +161,7 @@ def _fit(
     parts = kind, width, scales, weights, widened(parent.range, covered) if parent else covered
     if not parent:
         fitted = fitted_core(*parts)
-        core = fitted if core is None else np.array([core[0], fitted[1]])
+        core = fitted if core is None else finished_core(core, fitted)
     return Model(*parts, core, limits)  # type: ignore[arg-type]
 
 

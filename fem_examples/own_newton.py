@@ -20,9 +20,9 @@ u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
 # The sand, at rest under its own weight and 20 kPa. Tension is positive.
 points = GaussPoints(space, "plane-strain")
 points.fill(
-    us.load("sand-gru"),
-    stress=lambda x: np.outer(16 * x[1] - 20, [0.7, 1, 0.7, 0, 0, 0]),
-    void_ratio=0.58,
+    us.load("quartz-sand"),
+    stress=lambda x: np.outer(16 * x[1] - 20, [0.4, 1, 0.4, 0, 0, 0]),
+    relative_density=0.6,
 )
 
 load = fem.Constant(domain, 0.0)

@@ -13,7 +13,9 @@ from jaxtyping import Float
 Rows = Float[np.ndarray, "points components"]
 Matrices = Float[np.ndarray, "points components components"]
 
-MEMORY = 0.3  # the share of earlier commits that is kept, so that one tiny commit does not erase them
+MEMORY = (
+    0.3  # the share of earlier commits that is kept, so that one tiny commit does not erase them
+)
 SOFTEST_ALONG = 0.1  # along the flow, as a share of the elastic stiffness
 SOFTEST_OVERALL = 0.4  # a further factor, in every direction; any less, and unloading overshoots
 
@@ -35,5 +37,7 @@ class Flow(NamedTuple):
         loss = trial * ((1 - SOFTEST_ALONG) * plastic / work)[:, None]
         # In a step whose trial stress dwarfs the true one, turning the flow costs little too.
         size = np.linalg.norm(stress, axis=1) + 1e-150
-        overall = np.maximum(size / (size + plastic * np.linalg.norm(trial, axis=1)), SOFTEST_OVERALL)
+        overall = np.maximum(
+            size / (size + plastic * np.linalg.norm(trial, axis=1)), SOFTEST_OVERALL
+        )
         return overall[:, None, None] * (elastic - loss[:, :, None] * trial[:, None, :])

@@ -161,7 +161,9 @@ class GaussPoints:
         with failing_together(self.mesh.comm):
             for zone in self.zones:
                 columns = self.components if tangent else False
-                step = zone.material.update(zone.committed, self.strain_increment[zone.rows], columns)
+                step = zone.material.update(
+                    zone.committed, self.strain_increment[zone.rows], columns
+                )
                 zone.trial = step.state
                 self.stress_values[zone.rows] = step.stress[:, self.components]
                 if step.tangent is not None:

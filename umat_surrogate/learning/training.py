@@ -137,7 +137,9 @@ def _fit(
 
     def loss(weights: Weights, batch: list[Paths]) -> Float[Array, ""]:
         cell = build_cell(kind, scales, width, weights)
-        terms = [sum(loss_terms(cell, paths, k < len(own)).values()) for k, paths in enumerate(batch)]
+        terms = [
+            sum(loss_terms(cell, paths, k < len(own)).values()) for k, paths in enumerate(batch)
+        ]
         return jax.numpy.stack([x * share for x, share in zip(terms, shares, strict=False)]).sum()
 
     weights = minimise(

@@ -12,7 +12,6 @@ from umat_surrogate.solvers.problem import Attempt, Problem, Vector
 MOST_ROUNDS = 400
 RUNAWAY = 100  # times the elastic displacement that the residual would cause
 WORSE = 2  # a leap that raises the residual by this factor has overshot, and is taken back
-VERBOSE = False
 
 
 class Runaway:
@@ -64,15 +63,6 @@ def settle(
             guess, is_leap = problem.correction(problem.now.residual), False
             continue
         problem.commit(attempt.balance)
-        if VERBOSE:
-            print(
-                f"   settle {problem.passes} unb={attempt.balance.unbalance:.1e} loc={problem.local_unbalance(attempt.plain):.1e}",
-                problem.unknowns.largest(
-                    attempt.balance.increment, attempt.plain, attempt.correction, problem.moved
-                ),
-                runaway._excess,
-                is_good,
-            )
         is_leap = runaway.is_sliding(attempt)
         # A dead load that is just too large leaves a small residual, but one that never lessens.
         if is_good and (problem.is_driven or not is_leap):

@@ -29,7 +29,6 @@ REJECTED_UNBALANCE, REJECTED_BEND = 0.1, 4 * BEND
 STIFFNESS_LIFE = 60  # passes; building the elastic stiffness again costs 5 to 20
 SOFTENED_ROUNDS = 2  # of settling; after them K is elastic, which is slower but sure
 EXACT = 1e-10  # the unbalance that Newton's method aims at
-VERBOSE = False
 
 
 class Reached(NamedTuple):
@@ -122,10 +121,6 @@ class Stepper:
             motion = attempt.balance.increment + lag - self._lag
             recorded = self.unknowns.norm(problem.moved + motion) * goal / end
             bend = self.unknowns.norm(motion - predicted) / (recorded * rate**2 + 1e-300) + 1e-12
-            if VERBOSE:
-                print(
-                    f"{end:.5f} h={step:.2e} it={problem.passes - first_pass} unb={attempt.balance.unbalance:.1e} loc={problem.local_unbalance(attempt.plain):.1e} bend={bend / BEND:.2f} {is_good}"
-                )
             is_poor = bend > REJECTED_BEND or attempt.balance.unbalance > REJECTED_UNBALANCE
             if not is_poor or min(step, allowed) <= shortest:
                 break

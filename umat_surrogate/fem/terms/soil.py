@@ -60,7 +60,9 @@ class Soil(Term):
         points, stress = self.points, self.points.stress_values.copy()
         for zone in points.zones:
             stress[zone.rows] -= zone.committed.variables[:, points.components]
-        self._recent = self._recent.followed_by(points.strain_increment[:, points.components], stress)
+        self._recent = self._recent.followed_by(
+            points.strain_increment[:, points.components], stress
+        )
         points.commit()
 
     def refresh_stiffness(self, softened: bool) -> None:
@@ -71,7 +73,9 @@ class Soil(Term):
         for zone in points.zones:
             rows, stiffness = zone.rows, zone.material.elastic_stiffness(zone.committed)
             self.oedometric_modulus[rows] = modulus = stiffness[:, 0, 0].copy()
-            total, volume = self.unknowns.sums(modulus @ points.volumes[rows], points.volumes[rows].sum())
+            total, volume = self.unknowns.sums(
+                modulus @ points.volumes[rows], points.volumes[rows].sum()
+            )
             floor = STIFFNESS_FLOOR * total / max(volume, 1e-300)
             stiffness *= np.maximum(floor / modulus, 1)[:, None, None]
             points.set_tangent(zone, stiffness)
@@ -92,7 +96,8 @@ class Soil(Term):
 
     def local_unbalance(self, correction: Vector) -> float:
         """Adding the correction's stress would give exact equilibrium. If that stress is small
-        everywhere, the load is as near to one that the ground can carry (the lower-bound theorem)."""
+        everywhere, the load is as near to one that the ground can carry, by the lower-bound
+        theorem."""
         points, stress = self.points, np.zeros((self.points.count, 6))
         for zone in points.zones:
             stress[zone.rows] = zone.trial.variables[:, :6]

@@ -10,7 +10,7 @@ LIMIT, LIMIT_DRIVEN = 0.3, 1.0  # and the most that it settles for
 LOCAL, LOCAL_DRIVEN = 1.0, 10.0
 REST = 0.3  # the last correction, over the stage's displacement
 
-EASING = 1.3  # a driven step's aim grows by this factor with each iteration that misses it
+EASING = 1.4  # a driven step's aim grows by this factor with each iteration that misses it
 ROUND_OFF = 1e-9  # an unbalance that no correction can improve on, whatever the tolerance
 
 

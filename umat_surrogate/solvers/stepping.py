@@ -21,7 +21,7 @@ from umat_surrogate.solvers.settling import settle
 BEND = 0.003  # a step's miss of its prediction, as a share of the displacement to be recorded
 ITERATIONS = 10  # that a step should take
 # Unstable soil is slow at any step, so slowness never cuts one below this share of the progress.
-SHORTEST_SLOW_STEP = 0.01
+SHORTEST_SLOW_STEP = 0.008
 SHORTEST_STEP = 1e-3  # as a share of the progress to be recorded
 CARRIED_UNBALANCE = 0.03  # the most that one step may leave to the next without settling
 LAGGING_UNBALANCE = 0.003  # the same under dead loads, where it may be the start of a collapse

@@ -1,6 +1,6 @@
 """The strip footing in Kratos GeoMechanics, on the exported library and on our own mesh.
 
-./run export sand-gru --units kPa --host kratos --out results/kratos
+./run export quartz-sand --units kPa --host kratos --out results/kratos
 ./run python fem_examples/kratos_footing.py results/kratos/sand.so
 """
 
@@ -140,8 +140,10 @@ def footing(case, library, form, elastic_matrix=False, **solver):
     clockwise = np.linalg.det(x[cells[:, 1:3]] - x[cells[:, :1]]) < 0
     cells[clockwise] = cells[clockwise][:, [0, 2, 1, 5, 4, 3]]
 
-    host = Host(library, form, x, cells, [sand.void_ratio, 0, int(elastic_matrix)], **solver)
-    ratios = np.array([sand.k0, 1, sand.k0, 0])
+    fields = ours.points.fields()
+    void_ratio, (lateral, vertical) = fields["void_ratio"][0], fields["stress"][0, :2]
+    host = Host(library, form, x, cells, [void_ratio, 0, int(elastic_matrix)], **solver)
+    ratios = np.array([lateral, vertical, lateral, 0]) / vertical
     host.set_loads(loading.first_load.reshape(-1, 2))
     host.start(lambda at: (sand.unit_weight * at[1] - case.start.surcharge) * ratios)
     fixed, motion = (

@@ -47,6 +47,14 @@ def example(name):
     return tomllib.loads((EXAMPLES / f"{name}.toml").read_text("utf-8"))
 
 
+def footing_on_spheres(void_ratio=0.58):
+    """The strip footing on sand-gru, under 20 kPa. It peaks near 0.02 m."""
+    case = example("strip_footing")
+    spheres = {"law": "sand-gru", "void_ratio": void_ratio, "unit_weight": 16, "k0": 0.7}
+    case["materials"]["sand"], case["start"]["surcharge"] = spheres, 20
+    return case
+
+
 def write_toml(path, table):
     def text(value):
         if isinstance(value, dict):

@@ -11,10 +11,13 @@ from test_export import SWAPPED, small_footing
 import umat_surrogate as us
 from umat_surrogate.element.laws import random_path, run_path
 from umat_surrogate.mechanics.tensors import TENSOR_STRAIN, to_matrix
+from umat_surrogate.solvers import stepping
 
 sys.path.insert(0, str(EXAMPLES))
 from kratos_footing import Host, footing
 
+# Kratos takes each step whole, so for the same numbers we must too.
+stepping.BEND = stepping.REJECTED_BEND = stepping.ITERATIONS = 1e9
 sand, library = us.load("sand-gru"), sys.argv[1]
 path = random_path(np.random.default_rng(0), 8, 1e-4, 5e-4)[:, :1]
 wanted, _ = run_path(sand, sand.initial_state(ISOTROPIC, 0.58), path)

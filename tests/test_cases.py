@@ -5,6 +5,7 @@ import pytest
 from helpers import ROOT, as_case, cli, example, read_columns, solve, write_toml
 from mpi4py import MPI
 
+import umat_surrogate as us
 from umat_surrogate import InputError
 from umat_surrogate.cases.analysis import Analysis
 
@@ -70,6 +71,19 @@ def test_a_thick_cylinder_from_gmsh_has_lames_displacement(tmp_path, name, ranks
 def test_a_faulty_case_is_refused_before_any_solving(change, message):
     with pytest.raises(InputError, match=message):
         Analysis(as_case(example("strip_footing") | change), MPI.COMM_SELF).begin_stage(0)
+
+
+def test_a_learned_sand_starts_from_its_relative_density_and_its_own_k0():
+    case, sand = example("strip_footing"), us.load("quartz-sand")
+    case["materials"]["sand"]["relative_density"] = [[-4, 0.9], [0, 0.3]]
+    analysis = Analysis(as_case(case), MPI.COMM_SELF)
+    analysis.begin_stage(0)
+    fields, density = analysis.points.fields(), 0.3 - 0.15 * analysis.points.x[:, 1]
+    densest, loosest = sand.model.void_ratio_limits()
+    np.testing.assert_allclose(fields["void_ratio"], loosest - density * (loosest - densest))
+    ratios = fields["stress"][:, 0] / fields["stress"][:, 1]
+    np.testing.assert_allclose(ratios, sand.at_rest_ratio(relative_density=density))
+    assert 0.3 < ratios.min() < ratios.max() < 0.55
 
 
 def test_a_fault_in_the_last_stage_is_found_first():

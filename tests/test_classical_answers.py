@@ -29,7 +29,7 @@ def test_reissner(tmp_path):
 @pytest.mark.parametrize(("name", "coefficient"), [("wall_active", 1 / 3), ("wall_passive", 3)])
 def test_rankine(tmp_path, name, coefficient):
     case = example(name)
-    case["materials"]["sand"]["law"] = FRICTIONAL | {"dilation": 30}
+    case["materials"]["sand"] = {"law": FRICTIONAL | {"dilation": 30}, "unit_weight": 16, "k0": 0.7}
     thrust = solve(case, tmp_path)[0]["thrust"]
     assert thrust[0] == pytest.approx(52 * 0.7)
     assert thrust[-1] == pytest.approx(52 * coefficient, rel=0.03)

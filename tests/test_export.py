@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ISOTROPIC, ROOT, cli, example, run, solve
+from helpers import ISOTROPIC, ROOT, cli, footing_on_spheres, run, solve
 from scipy.spatial.transform import Rotation
 
 import umat_surrogate as us
@@ -184,7 +184,7 @@ def for_kratos(tmp_path_factory):
 
 
 def small_footing():
-    case = example("strip_footing")
+    case = footing_on_spheres() | {"solver": {"method": "newton"}}
     case["mesh"]["refinement"] = 0.3
     case["stages"][0] |= {"steps": 4, "displace": {"footing": {"x": 0, "y": -0.002}}}
     return case

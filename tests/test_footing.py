@@ -3,8 +3,19 @@
 import meshio
 import numpy as np
 import pytest
-from helpers import EXAMPLES, ROOT, cli, cli_error, example, read_columns, solve, write_toml
+from helpers import (
+    EXAMPLES,
+    ROOT,
+    cli,
+    cli_error,
+    example,
+    footing_on_spheres,
+    read_columns,
+    solve,
+    write_toml,
+)
 
+import umat_surrogate as us
 from umat_surrogate.data.sequences import read_sequences
 
 pytestmark = pytest.mark.xdist_group("footing")
@@ -19,9 +30,10 @@ def demo(tmp_path_factory):
 def test_the_demo_finishes_the_footing_in_balance(demo):
     folder, printed = demo
     history = read_columns(folder / "footing" / "history.csv")
-    assert history["settlement"][-1] == pytest.approx(0.1)
+    assert history["settlement"][-1] == pytest.approx(0.25)
     assert history["unbalance"].max() <= 0.01
-    assert np.abs(np.diff(history["pressure"][20:])).max() < 0.03 * history["pressure"].max()
+    rising = history["pressure"][: history["pressure"].argmax() + 1]
+    assert (np.diff(rising) > 0).all() and history["pressure"][-1] < 0.9 * rising[-1]
     pictures = list(folder.rglob("*.png"))
     assert len(pictures) == 3 and all(str(picture) in printed for picture in pictures)
     fields = meshio.read(folder / "footing" / "fields" / "0010-0.vtu").cell_data
@@ -36,9 +48,30 @@ def test_the_demo_runs_the_example():
 @pytest.mark.parametrize(("rate", "limit"), [(1, 0.01), (0.5, 0.02)])
 def test_the_peak_does_not_depend_on_the_ranks_or_the_rate(demo, tmp_path, rate, limit):
     case = example("strip_footing") | {"solver": {"rate": rate}}
-    case["stages"][0] |= {"steps": 45, "displace": {"footing": {"x": 0, "y": -0.045}}}
     peak = read_columns(demo[0] / "footing" / "history.csv")["pressure"].max()
     assert solve(case, tmp_path)[0]["pressure"].max() == pytest.approx(peak, rel=limit)
+
+
+def test_the_footing_on_spheres_has_its_capacity(tmp_path):
+    """Newton's method in steps of 1 mm gives the same to 1 %, on the same mesh."""
+    case = footing_on_spheres()
+    case["stages"][0] |= {"steps": 30, "displace": {"footing": {"x": 0, "y": -0.03}}}
+    assert solve(case, tmp_path)[0]["pressure"].max() == pytest.approx(247, rel=0.015)
+
+
+def test_the_footing_on_quartz_sand_lies_between_its_classical_capacities(demo):
+    """Those of its critical and its peak angle in plane strain, with Vesić's factors."""
+    push = {"stress": {"11": 0}, "strain": {"33": 0.25}, "records": 100}
+    test = {"kind": "path", "segments": [push]}
+    table = us.element_test({"law": "quartz-sand", "relative_density": 0.8, "test": test})
+    sines = (table["stress_33"] - table["stress_11"]) / (table["stress_33"] + table["stress_11"])
+    sine = np.array([sines.iloc[-1], sines.max()])
+    tangent = np.tan(np.arcsin(sine))
+    nq = np.exp(np.pi * tangent) * (1 + sine) / (1 - sine)
+    critical, peak = 5 * (nq - 1) + 16 * (nq + 1) * tangent
+    capacity = read_columns(demo[0] / "footing" / "history.csv")["pressure"].max()
+    assert critical < capacity < peak
+    assert capacity == pytest.approx(1920, rel=0.03)
 
 
 def test_audit_replays_the_paths_in_the_dem(demo):
@@ -49,7 +82,7 @@ def test_audit_replays_the_paths_in_the_dem(demo):
         read_sequences(results / "paths.h5")[2],
     )
     np.testing.assert_allclose(replay.stress[0], path.stress[0], atol=0.02 * abs(path.stress[0, 1]))
-    assert read_columns(next(results.glob("audit/sand-gru-*.csv")))["stress_error"][0] < 25
+    assert read_columns(next(results.glob("audit/quartz-sand-*.csv")))["stress_error"][0] < 25
 
 
 @pytest.mark.parametrize(
@@ -62,7 +95,7 @@ def test_audit_replays_the_paths_in_the_dem(demo):
     ],
 )
 def test_bad_input_gets_one_message_on_two_ranks_and_overwrites_nothing(tmp_path, change, message):
-    case = example("strip_footing")
+    case = footing_on_spheres()
     case["materials"]["sand"] |= change
     (tmp_path / "history.csv").write_text("kept")
     path = write_toml(tmp_path / "case.toml", case)
@@ -71,7 +104,7 @@ def test_bad_input_gets_one_message_on_two_ranks_and_overwrites_nothing(tmp_path
 
 
 def test_a_load_that_cannot_be_carried_fails_and_keeps_its_steps(tmp_path):
-    case = example("strip_footing")
+    case = footing_on_spheres()
     case["mesh"]["refinement"] = 0.4
     case["stages"] = [{"name": "load", "steps": 4, "pressures": {"footing": 600}}]
     del case["monitors"]["pressure"]

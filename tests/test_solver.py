@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from helpers import CLEAN_ENVIRONMENT, cli, command, example, read_columns, run, solve, write_toml
+from helpers import (
+    CLEAN_ENVIRONMENT,
+    cli,
+    command,
+    example,
+    footing_on_spheres,
+    read_columns,
+    run,
+    solve,
+    write_toml,
+)
 from test_classical_answers import ELASTIC, OEDOMETRIC, column
 
 import umat_surrogate as us
@@ -16,15 +26,16 @@ def with_steps(case, factor):
 
 
 def coarse_footing(void_ratio):
-    case = example("strip_footing")
+    case = footing_on_spheres(void_ratio)
     case["mesh"]["refinement"] = 0.5
-    case["materials"]["sand"] = {
-        "law": "sand-gru",
-        "void_ratio": void_ratio,
-        "unit_weight": 16,
-        "k0": 0.7,
-    }
     case["stages"][0] |= {"steps": 8, "displace": {"footing": {"x": 0, "y": -0.04}}}
+    return case
+
+
+def coarse_quartz(relative_density):
+    case = example("strip_footing")
+    case["mesh"]["refinement"], case["stages"][0]["steps"] = 0.5, 10
+    case["materials"]["sand"]["relative_density"] = relative_density
     return case
 
 
@@ -37,8 +48,14 @@ def coarse_excavation():
 
 @pytest.mark.parametrize(
     "case",
-    [coarse_footing(0.56), coarse_footing(0.66), coarse_excavation()],
-    ids=["dense", "loose", "excavation"],
+    [
+        coarse_quartz(0.85),
+        coarse_quartz(0.25),
+        coarse_footing(0.56),
+        coarse_footing(0.66),
+        coarse_excavation(),
+    ],
+    ids=["dense", "loose", "dense spheres", "loose spheres", "excavation"],
 )
 def test_more_steps_and_a_tighter_tolerance_give_the_same_monitors(tmp_path, case):
     default, _ = solve(case, tmp_path)

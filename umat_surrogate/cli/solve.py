@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from umat_surrogate.cli.options import SPHERES_ARE_WEAK, Out, Ranks, say, world, writable
+from umat_surrogate.cli.options import Out, Ranks, say, world, writable
 from umat_surrogate.cli.progress import progress
 from umat_surrogate.core.launch import require, run_mpi_job
 
@@ -40,10 +40,9 @@ def demo(out: Out = Path("results/demo")) -> None:
     from umat_surrogate.materials.surrogate import load
     from umat_surrogate.workflows.demo import triaxial_against_yade
 
-    say(SPHERES_ARE_WEAK)
-    say("A drained triaxial test on one DOLFINx element, against YADE:")
+    say("A drained triaxial test on one DOLFINx element, against DEM:")
     say(triaxial_against_yade(load("sand-gru"), out / "triaxial.png"))
-    say("A strip footing on two ranks:")
+    say("A strip footing on dense quartz-sand, on two ranks:")
     case = Path(__file__).parents[1] / "assets" / "strip_footing.toml"
     run_mpi_job(2, ["solve", str(case), "--out", str(out / "footing"), "--fresh"])
     say("The pictures are:")

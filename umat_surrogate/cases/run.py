@@ -101,9 +101,9 @@ class Run:
                 continue
             # It pauses only in equilibrium, since a collapsing state must not be saved.
             for reached in approach(self.stepper, goal):
-                self.steps_done += self.system.now.progress == goal
+                self.steps_done += int(self.system.now.progress == goal)
                 self._record(reached)
-            self.collapsed = self.system.now.progress < goal
+            self.collapsed = bool(self.system.now.progress < goal)
         if self.collapsed:
             self.recorder.add_frame(self.stage)
 

@@ -5,12 +5,13 @@ from umat_surrogate.solvers.problem import Attempt, Problem
 # Each of these is a multiple of the solver's tolerance. A stage that only prescribes a motion is
 # "driven". Under dead loads the limits are tighter, since a small excess can be a collapse, and the
 # monitors are displacements, which converge more slowly than reactions.
-AIM, AIM_DRIVEN = 0.03, 0.1  # the unbalance that a step tries for
+AIM, AIM_DRIVEN = 0.03, 0.15  # the unbalance that a step tries for
 LIMIT, LIMIT_DRIVEN = 0.3, 1.0  # and the most that it settles for
 LOCAL, LOCAL_DRIVEN = 1.0, 10.0
 REST = 0.3  # the last correction, over the stage's displacement
 
-EASING = 1.4  # a driven step's aim grows by this factor with each iteration that misses it
+EASING = 1.4  # a short driven step's aim grows by this factor with each iteration that misses it
+LONGEST = 9  # a step longer than this many short ones aims no lower
 ROUND_OFF = 1e-9  # an unbalance that no correction can improve on, whatever the tolerance
 
 
@@ -22,9 +23,15 @@ class Convergence:
         limit = LIMIT_DRIVEN if self.problem.is_driven else LIMIT
         return attempt.balance.unbalance <= limit * self.tolerance
 
-    def is_finished(self, attempt: Attempt, iterations: int, is_recorded: bool) -> bool:
+    def is_finished(
+        self, attempt: Attempt, iterations: int, length: float, is_recorded: bool
+    ) -> bool:
         """Whether a step may stop. The next one takes over its residual."""
-        aim = AIM_DRIVEN * EASING**iterations if self.problem.is_driven else AIM
+        aim = AIM
+        if self.problem.is_driven:
+            # Long steps are few, and what they leave undone can delay a shear band.
+            shortness = 1 / min(max(length, 1), LONGEST)
+            aim = AIM_DRIVEN * shortness * EASING ** (iterations * shortness)
         if not attempt.balance.unbalance <= aim * self.tolerance:
             return False
         return self.is_settled(attempt) if is_recorded else self.is_near(attempt)

@@ -4,6 +4,7 @@ A step is a straight line in strain from the last committed state, so the soil n
 iteration. It is made shorter where the path bends, and where the iteration is slow.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -14,11 +15,11 @@ from umat_surrogate.core.errors import NoStressError
 from umat_surrogate.solvers.anderson import Anderson, Test
 from umat_surrogate.solvers.convergence import Convergence
 from umat_surrogate.solvers.newton import newton
-from umat_surrogate.solvers.problem import Attempt, Problem, Vector
+from umat_surrogate.solvers.problem import Attempt, Balance, Problem, Vector
 from umat_surrogate.solvers.settings import SolverSettings
 from umat_surrogate.solvers.settling import settle
 
-BEND = 0.003  # a step's miss of its prediction, as a share of the displacement to be recorded
+BEND = 0.002  # that a step should have
 ITERATIONS = 10  # that a step should take
 # Unstable soil is slow at any step, so slowness never cuts one below this share of the progress.
 SHORTEST_SLOW_STEP = 0.008
@@ -34,6 +35,15 @@ EXACT = 1e-10  # the unbalance that Newton's method aims at
 class Reached(NamedTuple):
     method: str
     iterations: int
+
+
+class TriedStep(NamedTuple):
+    balance: Balance
+    is_good: bool
+    passes: int
+    lag: Vector  # what the iteration left undone
+    motion: Vector  # between the true equilibria at the step's two ends
+    bend: float  # its miss of the prediction, as a share of the displacement to be recorded
 
 
 class Stepper:
@@ -101,35 +111,43 @@ class Stepper:
         shortest = SHORTEST_STEP * rate * goal
         while True:
             allowed = min(max(self.size, shortest), rate * problem.longest_step(goal))
-            parts = np.ceil((goal - start) / allowed - 1e-6)
+            parts = math.ceil((goal - start) / allowed - 1e-6)
             end = goal if parts <= 1 else start + (goal - start) / parts
-            step, first_pass = end - start, problem.passes
-            self._refresh(softened=self.trend is not None)
-            problem.begin_step(end)
-            predicted = problem.predicted(self.trend)
-            test = partial(self._tests.is_finished, is_recorded=end == goal)
+            step, slowest = end - start, SHORTEST_SLOW_STEP * rate * end
+            can_shorten = min(step, allowed) > shortest
             try:
-                attempt, is_good = self._solve(predicted + self._lag, test)
+                tried = self._try(end, goal, step / slowest)
             except NoStressError:
-                if min(step, allowed) <= shortest and self.trend is None:
+                if not can_shorten and self.trend is None:
                     raise
                 self.forget()
                 self.size = step / 4
                 continue
-            # The motion between two true equilibria, free of what the iteration left undone.
-            lag = attempt.correction if is_good else attempt.plain
-            motion = attempt.balance.increment + lag - self._lag
-            recorded = self.unknowns.norm(problem.moved + motion) * goal / end
-            bend = self.unknowns.norm(motion - predicted) / (recorded * rate**2 + 1e-300) + 1e-12
-            is_poor = bend > REJECTED_BEND or attempt.balance.unbalance > REJECTED_UNBALANCE
-            if not is_poor or min(step, allowed) <= shortest:
+            has_jumped = tried.bend > REJECTED_BEND or tried.balance.unbalance > REJECTED_UNBALANCE
+            if can_shorten and has_jumped:
+                self.size = step * min(max((BEND / tried.bend) ** 0.6, 0.1), 0.5)
+            elif can_shorten and problem.is_driven and not tried.is_good and step > 2 * slowest:
+                self.size = max(step / 4, slowest)  # a long step could pass a bifurcation by
+            else:
                 break
-            self.size = step * np.clip((BEND / bend) ** 0.6, 0.1, 0.5)
             self._anderson.forget()
 
-        problem.commit(attempt.balance)
-        self.trend, self._lag = None if is_poor else motion / step, lag
-        for_speed = step * (ITERATIONS / (problem.passes - first_pass)) ** 0.5
-        wanted = min(step * (BEND / bend) ** 0.5, max(for_speed, SHORTEST_SLOW_STEP * rate * end))
-        self.size = float(np.clip(wanted, step / 2, 2 * step))
-        return is_good and end == goal, is_poor
+        problem.commit(tried.balance)
+        self.trend, self._lag = None if has_jumped else tried.motion / step, tried.lag
+        for_speed = max(step * (ITERATIONS / tried.passes) ** 0.5, slowest)
+        self.size = min(max(min(step * (BEND / tried.bend) ** 0.5, for_speed), step / 2), 2 * step)
+        return tried.is_good and end == goal, has_jumped
+
+    def _try(self, end: float, goal: float, length: float) -> TriedStep:
+        """`length` is the step over the shortest that slowness could make it."""
+        problem, norm, first_pass = self.problem, self.unknowns.norm, self.problem.passes
+        self._refresh(softened=self.trend is not None)
+        problem.begin_step(end)
+        predicted = problem.predicted(self.trend)
+        test = partial(self._tests.is_finished, length=length, is_recorded=end == goal)
+        attempt, is_good = self._solve(predicted + self._lag, test)
+        lag = attempt.correction if is_good else attempt.plain
+        motion = attempt.balance.increment + lag - self._lag
+        recorded = norm(problem.moved + motion) * goal / end
+        bend = norm(motion - predicted) / (recorded * self.settings.rate**2 + 1e-300) + 1e-12
+        return TriedStep(attempt.balance, is_good, problem.passes - first_pass, lag, motion, bend)

@@ -90,10 +90,11 @@ class Analysis:
     def resume_stage(self, number: int, progress: float, state: CellArrays) -> None:
         site, points = self.sites[number], self.points
         points.empty(None)
-        for index, material in enumerate(self.ground.materials):
+        for index, soil in enumerate(self.case.materials.values()):
+            material = self.ground.materials[index]
             cells = np.flatnonzero(site.soils == index)
             variables = padded(state["state"][cells], material.state_size)
-            points.place(material, State(variables), cells)
+            points.place(material, State(variables), cells, soil.length)
         self._set_up_terms(site)
         load = loads.final_load(site, self.ground)
         self.system.loading = Loading(

@@ -14,6 +14,7 @@ from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem import forms
 from umat_surrogate.fem.gauss_points import GaussPoints
+from umat_surrogate.fem.length_scale import check_length
 from umat_surrogate.fem.terms.water import WATER_WEIGHT
 from umat_surrogate.materials.material import Material, State
 from umat_surrogate.solvers.problem import Vector
@@ -104,8 +105,8 @@ class Ground:
 
     def starting_states(
         self, site: Site, before: CellMask, stress: Float[np.ndarray, "points 6"]
-    ) -> list[tuple[Material, State, np.ndarray]]:
-        """A material, state and cells for each soil that the stage places.
+    ) -> list[tuple[Material, State, np.ndarray, float | None]]:
+        """A material, state, cells and length for each soil that the stage places.
 
         Soil that replaces other soil takes over its `stress`. Fill starts from its own weight.
         """
@@ -129,13 +130,14 @@ class Ground:
                         self.materials[index],
                         specimens(soil, self.points.x[rows], self.domain.up),
                     )
+                    check_length(material, soil.length)
                     own = self._at_rest(soil, material, given, vertical[rows] * is_fill)
                     state = material.initial_state(
                         np.where(is_fill[:, None], own, stress[rows]), **given
                     )
                 except InputError as error:
                     raise InputError(f"materials.{name}: {error}") from None
-            states.append((self.materials[index], state, np.flatnonzero(cells)))
+            states.append((self.materials[index], state, np.flatnonzero(cells), soil.length))
         return states
 
     def build(self, site: Site, before: CellMask) -> None:

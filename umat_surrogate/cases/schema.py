@@ -34,6 +34,7 @@ class Soil(Settings):
     saturated_unit_weight: NonNegativeFloat | None = None
     void_ratio: PositiveFloat | Rows | None = None
     relative_density: float | Rows | None = _added()  # a fraction
+    length: PositiveFloat | None = _added()  # m, for a learned sand that softens
     uniformity: PositiveFloat | None = None
     k0: NonNegativeFloat | None = None
     permeability: NonNegativeFloat | SieveCurve | None = None  # m/s at the start; 0 for a solid

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
 from umat_surrogate.fem import forms, kinematics
+from umat_surrogate.fem.length_scale import LOG_VOLUME, Averager, check_length
 from umat_surrogate.materials.material import Material, State
 
 Cells = Int[np.ndarray, " cells"]
@@ -31,24 +32,26 @@ class Zone:
     points: Points
     committed: State
     trial: State
+    length: float | None = None  # over which its changes of density are averaged
 
     def __post_init__(self) -> None:
         # A slice spares a copy of every array in the usual case of one material.
         whole = np.array_equal(self.points, np.arange(len(self.points)))
         self.rows = slice(len(self.points)) if whole else self.points
+        self.averager: Averager | None = None  # made at the first commit
 
 
 class GaussPoints:
     """Stress and tangent as UFL coefficients, with the hidden state kept in plain arrays.
 
     `update` computes a trial from the last committed state, however often it is called. `commit`
-    accepts the trial, and `rollback` drops it. `fill` and `update` must be called on every rank.
+    accepts the trial, and `rollback` drops it. Call `fill`, `update` and `commit` on every rank.
     Integrate with `dx`, which is the quadrature rule of the points.
     """
 
     def __init__(self, space: Any, hypothesis: str, degree: int | None = None) -> None:
         """`degree` is that of the quadrature. The default integrates the stiffness fully."""
-        self.mesh = mesh = space.mesh
+        self.space, self.mesh = space, (mesh := space.mesh)
         kinematics.check_hypothesis(hypothesis, mesh)
         self.hypothesis, self.components = hypothesis, kinematics.STRAINED[hypothesis]
         if degree is None:
@@ -59,8 +62,8 @@ class GaussPoints:
         self.degree = degree
         self.dx = ufl.Measure("dx", domain=mesh, metadata={"quadrature_degree": degree})
         self.thickness = kinematics.thickness(hypothesis, mesh)
-        self._reference, weights = basix.make_quadrature(mesh.basix_cell(), degree)
-        self.per_cell = len(weights)
+        self.reference, self._weights = basix.make_quadrature(mesh.basix_cell(), degree)
+        self.per_cell = len(self._weights)
         self.cells = np.arange(
             mesh.topology.index_map(mesh.topology.dim).size_local, dtype=np.int32
         )
@@ -71,7 +74,7 @@ class GaussPoints:
         self.tangent, self.tangent_values = self.coefficient((size, size))
         self.x = self.evaluate(ufl.SpatialCoordinate(mesh)).reshape(self.count, mesh.geometry.dim)
         jacobians = self.evaluate(abs(ufl.JacobianDeterminant(mesh)) * self.thickness)
-        self.volumes = (jacobians * weights).ravel()
+        self.volumes = (jacobians * self._weights).ravel()
         self.zones: list[Zone] = []
         self.total_strain = np.zeros((self.count, 6))
         self.strain_increment = np.zeros((self.count, 6))
@@ -86,8 +89,13 @@ class GaussPoints:
         return function, function.x.array.reshape(-1, *shape)[: self.count]
 
     def evaluate(self, expression: Any) -> Float[np.ndarray, "cells per_cell ..."]:
-        compiled = forms.expression(self.mesh.comm, expression, self._reference)
+        compiled = forms.expression(self.mesh.comm, expression, self.reference)
         return compiled.eval(self.mesh, self.cells)
+
+    def spacings(self) -> Float[np.ndarray, " points"]:
+        """About how far apart the points are, in m."""
+        sizes = self.evaluate(abs(ufl.JacobianDeterminant(self.mesh))) * self._weights
+        return sizes.ravel() ** (1 / self.mesh.geometry.dim)
 
     def strain(self, u: Any) -> Any:
         """The strain of `u` in UFL, with the components of `stress`."""
@@ -96,7 +104,7 @@ class GaussPoints:
     def strain_of(self, u: Any) -> Float[np.ndarray, "points components"]:
         """The same as numbers, for a function whose ghost values are up to date."""
         if self._strain_of[0] is not u:
-            self._strain_of = u, forms.expression(self.mesh.comm, self.strain(u), self._reference)
+            self._strain_of = u, forms.expression(self.mesh.comm, self.strain(u), self.reference)
         return self._strain_of[1].eval(self.mesh, self.cells).reshape(self.stress_values.shape)
 
     def internal_work(self, v: Any) -> Any:
@@ -114,9 +122,17 @@ class GaussPoints:
         return (self.per_cell * owned[:, None] + np.arange(self.per_cell)).ravel().astype(int)
 
     def fill(
-        self, material: Material, stress: Spatial, cells: Cells | None = None, **start: Spatial
+        self,
+        material: Material,
+        stress: Spatial,
+        cells: Cells | None = None,
+        length: float | None = None,
+        **start: Spatial,
     ) -> None:
-        """Put a material in `cells`, or in all. `start` is the rest of its `initial_state`."""
+        """Put a material in `cells`, or in all. `start` is the rest of its `initial_state`.
+
+        `length`, in m, gives a learned sand's shear bands a thickness. A material has just one.
+        """
         points = self.points_of(cells)
         with failing_together(self.mesh.comm):
             given = {"stress": stress, **start}
@@ -129,18 +145,29 @@ class GaussPoints:
                     f"but it has {np.shape(values['stress'])}."
                 )
             state = material.initial_state(**values)  # type: ignore[arg-type]
-        self.place(material, state, cells)
+        self.place(material, state, cells, length)
 
-    def place(self, material: Material, state: State, cells: Cells | None) -> None:
+    def place(
+        self, material: Material, state: State, cells: Cells | None, length: float | None = None
+    ) -> None:
         """Like `fill`, from a state that has a row for each of `points_of(cells)`."""
-        self.empty(cells)
         points = self.points_of(cells)
+        with failing_together(self.mesh.comm):
+            check_length(material, length)
+            for zone in self.zones:
+                if (
+                    zone.material is material
+                    and zone.length != length
+                    and np.setdiff1d(zone.points, points).size
+                ):
+                    raise InputError(f"{material.name} has the length {zone.length} elsewhere.")
+        self.empty(cells)
         for zone in [zone for zone in self.zones if zone.material is material]:
             points = np.concatenate([zone.points, points])
             state = State(np.concatenate([zone.committed.variables, state.variables]))
         order = np.argsort(points)
         self.zones = [zone for zone in self.zones if zone.material is not material]
-        self.zones.append(Zone(material, points[order], state[order], state[order]))
+        self.zones.append(Zone(material, points[order], state[order], state[order], length))
         self.rollback()
 
     def empty(self, cells: Cells | None) -> None:
@@ -149,7 +176,7 @@ class GaussPoints:
         for index, zone in enumerate(self.zones):
             kept = ~np.isin(zone.points, points)
             state = zone.committed[kept]
-            self.zones[index] = Zone(zone.material, zone.points[kept], state, state)
+            self.zones[index] = Zone(zone.material, zone.points[kept], state, state, zone.length)
         self.stress_values[points] = self.tangent_values[points] = self.total_strain[points] = 0
 
     def update(self, increment: Any, tangent: bool = True) -> None:
@@ -176,9 +203,17 @@ class GaussPoints:
 
     def commit(self) -> None:
         for zone in self.zones:
-            zone.committed = zone.trial
+            zone.committed = zone.trial = self._averaged(zone) if zone.length else zone.trial
         self.total_strain += self.strain_increment
         self.strain_increment[:] = 0
+
+    def _averaged(self, zone: Zone) -> State:
+        """The trial, with each point's change of ln(1 + e) replaced by that around it."""
+        assert zone.length
+        zone.averager = zone.averager or Averager(self, zone.points, zone.length)
+        variables, before = zone.trial.variables.copy(), zone.committed.variables[:, LOG_VOLUME]
+        variables[:, LOG_VOLUME] = before + zone.averager(variables[:, LOG_VOLUME] - before)
+        return State(variables)
 
     def drop_trial(self) -> None:
         """Go back to the committed stress, and leave the tangent as it is."""

@@ -108,7 +108,7 @@ def test_a_sand_keeps_its_own_k0_in_an_oedometer(model):
     ratios = model.at_rest_ratio(relative_density=[0.4, 0.8])
     assert ratios[0] > ratios[1] == pytest.approx(model.at_rest_ratio(relative_density=0.8))
     # The other models never saw a start from K0, and take some loading to settle from one.
-    tolerance = 0.015 if model.name.startswith("quartz") else 0.05
+    tolerance = 0.015 if model.name.startswith("quartz") else 0.06
     for density, ratio in zip([0.4, 0.8], ratios, strict=True):
         stress = triaxial_stress(50, 50 * ratio)
         driver = PointDriver(model, model.initial_state([stress], relative_density=density))

@@ -16,6 +16,7 @@ from umat_surrogate.mechanics.tensors import IDENTITY, Voigt, pressure
 
 GAS_SOLID_FRACTION = 0.33
 VOID_RATIO_TOLERANCE = 0.003
+GUESSES, USUAL_VOID_RATIO_SPAN = 8, 0.3
 _NORMAL_STRESSES = stress_control(0, 1, 2)
 _ALL_STRESSES = stress_control(*range(6))
 
@@ -109,6 +110,13 @@ def search_void_ratio(
         error = cells[friction].void_ratio - void_ratio
         return 0.0 if abs(error) < VOID_RATIO_TOLERANCE else error
 
+    # Rough grains settle slowly with no friction, so the ends are tried only if guesses fail.
+    root = 0.5  # of the friction, as a share of the grains' own
+    for _ in range(GUESSES if contact.roughness else 0):
+        friction = contact.friction * root**2
+        if miss(friction) == 0:
+            return cells[friction]
+        root = float(np.clip(root - miss(friction) / USUAL_VOID_RATIO_SPAN, 0, 1))
     if miss(0.0) * miss(contact.friction) <= 0:
         friction = brentq(miss, 0.0, contact.friction, xtol=1e-5)
         if miss(friction) == 0:

@@ -37,11 +37,14 @@ def measure(refinement, folder):
 
     def report(*_):
         if comm.rank == 0:
-            print(f"{time.perf_counter() - start:6.1f} s", run.history[-1], flush=True)
+            print(f"{time.perf_counter() - start:6.1f} s", run.recorder.history[-1], flush=True)
 
     run = Run(parse_settings(Case, table, path.name, path.parent), Path(folder), comm, report)
     run.solve(fresh=True)
-    seconds, iterations = time.perf_counter() - start, sum(row["iterations"] for row in run.history)
+    seconds, iterations = (
+        time.perf_counter() - start,
+        sum(row["iterations"] for row in run.recorder.history),
+    )
     memory = comm.allreduce(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss) / 1e6
     if comm.rank == 0:
         print(

@@ -42,7 +42,7 @@ bcs = [
 
 solver = Solver(points, residual, bcs)
 own_nodes = footing[footing < space.dofmap.index_map.size_local]  # each on one rank only
-for settlement in np.linspace(0.015, 0.3, 20):
+for settlement in np.linspace(0.02, 0.32, 16):
     push.value[1] = -settlement
     solver.solve()
     force = domain.comm.allreduce(-solver.reactions.x.array[2 * own_nodes + 1].sum())

@@ -48,8 +48,9 @@ def example(name):
 
 
 def footing_on_spheres(void_ratio=0.58):
-    """The strip footing on sand-gru, under 20 kPa. It peaks near 0.02 m."""
+    """The strip footing on sand-gru, in a smaller box and under 20 kPa. It peaks near 0.02 m."""
     case = example("strip_footing")
+    case["mesh"]["x"][-1], case["mesh"]["y"][0] = [5, 0.75], [-4, 0.75]
     spheres = {"law": "sand-gru", "void_ratio": void_ratio, "unit_weight": 16, "k0": 0.7}
     case["materials"]["sand"], case["start"]["surcharge"] = spheres, 20
     return case

@@ -76,9 +76,9 @@ def test_the_solver_takes_a_users_footing_past_its_peak_on_one_rank_and_two():
 class Block:
     """A unit square on a smooth base, with a pressure on its top."""
 
-    def __init__(self, law):
+    def __init__(self, law, degree=2):
         self.grid = grid = mesh.create_unit_square(MPI.COMM_SELF, 3, 3)
-        self.space = space = fem.functionspace(grid, ("Lagrange", 2, (2,)))
+        self.space = space = fem.functionspace(grid, ("Lagrange", degree, (2,)))
         self.points, self.v = GaussPoints(space, "plane-strain"), ufl.TestFunction(space)
         self.points.fill(law.material(), np.zeros(6))
         self.load, self.on_top = fem.Constant(grid, 0.0), ufl.max_value(ufl.FacetNormal(grid)[1], 0)
@@ -159,3 +159,12 @@ def test_a_faulty_form_or_setting_is_refused():
     block.load.value = 10
     with pytest.raises(us.InputError, match="free to move"):
         Solver(block.points, block.residual, block.bcs[:1]).solve()
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_the_solver_has_multigrid_for_linear_and_quadratic_elements(degree):
+    block = Block(Elastic(young=1e4, poisson=0), degree)
+    block.load.value = 10
+    solver = Solver(block.points, block.residual, block.bcs, linear="multigrid")
+    solver.solve()
+    assert settlement(solver) == pytest.approx(1e-3, rel=2e-3)

@@ -226,3 +226,16 @@ def test_one_held_part_of_a_rigid_boundary_carries_all_of_it():
     case["monitors"]["jack"] = {"kind": "force", "boundary": "corner", "direction": "-y"}
     last = us.solve(case).history.iloc[-1]
     assert [last["top"], last["jack"]] == pytest.approx([0.004, 50])
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_multigrid_serves_dug_cells_and_rigid_boundaries(ranks):
+    case = column("3d", "tetrahedron")
+    case["regions"]["pit"] = {"x": [0, 1], "z": [3, 4]}
+    case["stages"] = [
+        {"name": "load", "steps": 1, "pressures": {"top": 60}, "rigid": {"top": ["z"]}},
+        {"name": "dig", "steps": 1, "excavate": ["pit"]},
+    ]
+    history = us.solve(case | {"solver": {"linear": "multigrid"}}, ranks=ranks).history
+    wanted = np.array([60 * 3, -18 * 3]) / OEDOMETRIC
+    np.testing.assert_allclose(history["below"][1:], wanted, rtol=2e-3)

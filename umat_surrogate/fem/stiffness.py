@@ -1,8 +1,10 @@
 """The terms' stiffness as one matrix, solved under the constraints."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from dolfinx import fem
 from dolfinx.fem import petsc
 from jaxtyping import Float
 
@@ -10,11 +12,25 @@ from umat_surrogate.fem import forms
 from umat_surrogate.fem.constraints import Constraints
 from umat_surrogate.fem.terms.term import Term
 from umat_surrogate.fem.unknowns import Unknowns
-from umat_surrogate.solvers.linear import MULTIGRID, LinearSolver, factorisation
+from umat_surrogate.solvers import coarse_level
+from umat_surrogate.solvers.linear import MULTIGRID, LinearSolver, factorisation, near_null_space
 from umat_surrogate.solvers.problem import Vector
 
 TIE_TOLERANCE = 1e-4  # of multigrid, for the field that a rigid boundary drags with it
 COARSE_LEVEL_LIFE = 8  # Newton iterations; building them costs as much as 20 cycles
+
+
+def _multigrid(matrix: Any, prefix: str, unknowns: Unknowns) -> LinearSolver:
+    if unknowns.space.ufl_element().embedded_superdegree == 1:
+        matrix.setNearNullSpace(near_null_space(unknowns.rigid_motions(), matrix.createVecRight()))
+        return LinearSolver(matrix, prefix, MULTIGRID)
+    linear = Unknowns(fem.functionspace(unknowns.mesh, ("Lagrange", 1, (unknowns.dim,))))
+    interpolation = petsc.interpolation_matrix(linear.space, unknowns.space)
+    interpolation.assemble()
+    modes = near_null_space(linear.rigid_motions(), interpolation.createVecRight())
+    return LinearSolver(
+        matrix, prefix, coarse_level.OPTIONS, coarse_level.CoarseLevel(interpolation, modes)
+    )
 
 
 class Stiffness:
@@ -37,7 +53,7 @@ class Stiffness:
         matrix, prefix = petsc.create_matrix(self._form), "elastic_" if elastic else "tangent_"
         self._extra = matrix.getLocalSize()[0] - unknowns.count
         if multigrid:
-            self._solver = LinearSolver(matrix, prefix, MULTIGRID, unknowns.rigid_motions())
+            self._solver = _multigrid(matrix, prefix, unknowns)
         else:
             options = factorisation(unknowns.global_count, elastic, elastic and not self._coupling)
             self._solver = LinearSolver(matrix, prefix, options)

@@ -48,7 +48,8 @@ class System:
         self.moved = self.moved * (progress > 0)
         self.is_driven = self.unknowns.anywhere(loading.constraints.motion) and self._is_steady()
         self.refresh()
-        self.now = self._balance(self.unknowns.zeros(), self.forces())
+        forces = self.forces()
+        self.now = self._balance(self.unknowns.zeros(), forces, forces)
 
     def forces(self) -> Vector:
         """The internal forces in the committed state."""
@@ -87,18 +88,20 @@ class System:
     def trial(self, increment: Vector) -> Balance:
         self.passes += 1
         first, *others = (term.trial_forces(increment) for term in self.terms)
-        return self._balance(increment, sum(others, first))
+        return self._balance(increment, sum(others, first), self.now.forces)
 
-    def _balance(self, increment: Vector, forces: Vector) -> Balance:
+    def _balance(self, increment: Vector, forces: Vector, committed: Vector) -> Balance:
         residual = self.loading.constraints.free_part(self.loading.at(self._end) - forces)
         # Only what this stage changed counts, or a larger domain would loosen the test.
         change = forces + residual - self.loading.first_forces
         passed = np.atleast_1d(sum(term.passed_forces() for term in self.terms))
-        squares = self.unknowns.sums(*(x @ x for x in (residual, change, passed, forces)))
-        size, *changes, whole = np.sqrt(squares)
+        vectors = (residual, forces - committed, change, passed, forces)
+        size, gained, *changes, whole = np.sqrt(
+            self.unknowns.sums(*(x @ x for x in vectors))
+        ).tolist()
         # A change that is lost in the round-off of the forces cannot be the measure of anything.
-        unbalance = size / max(*changes, 1e-9 * whole, 1e-150)
-        return Balance(increment, self._end, forces, residual, float(size), float(unbalance))
+        scale = max(*changes, 1e-9 * whole, 1e-150)
+        return Balance(increment, self._end, forces, residual, size, size / scale, gained / scale)
 
     def revise(self) -> bool:
         return any([term.revise() for term in self.terms])  # noqa: C419, since each must be asked

@@ -8,6 +8,7 @@ from umat_surrogate.solvers.problem import Attempt, Problem
 AIM, AIM_DRIVEN = 0.03, 0.15  # the unbalance that a step tries for
 LIMIT, LIMIT_DRIVEN = 0.3, 1.0  # and the most that it settles for
 LOCAL, LOCAL_DRIVEN = 1.0, 10.0
+GAIN = 2.5  # or, if it is more, this times the share of the forces that the step added
 REST = 0.3  # the last correction, over the stage's displacement
 
 EASING = 1.4  # a short driven step's aim grows by this factor with each iteration that misses it
@@ -32,6 +33,8 @@ class Convergence:
             # Long steps are few, and what they leave undone can delay a shear band.
             shortness = 1 / min(max(length, 1), LONGEST)
             aim = AIM_DRIVEN * shortness * EASING ** (iterations * shortness)
+            # That is no danger while the forces still grow briskly.
+            aim = max(aim, min(GAIN * attempt.balance.gain, LIMIT))
         if not attempt.balance.unbalance <= aim * self.tolerance:
             return False
         return self.is_settled(attempt) if is_recorded else self.is_near(attempt)

@@ -8,6 +8,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.solvers.coarse_level import CoarseLevel
 from umat_surrogate.solvers.problem import Mask, Vector
 
 # Unknowns above which factorising is slower than multigrid, by dimension.
@@ -68,33 +69,32 @@ def _petsc_errors() -> Iterator[None]:
         raise LinearSolverError(f"the linear solver failed: {detail}") from None
 
 
+def near_null_space(modes: Sequence[Vector], like: Any) -> Any:
+    """For multigrid, from the motions that cost no energy. `like` is a PETSc vector of their size."""
+    basis: list[Any] = []
+    for mode in modes:
+        vector = like.duplicate()
+        vector.array[:] = mode
+        for earlier in basis:
+            vector.axpy(-vector.dot(earlier), earlier)
+        vector.normalize()
+        basis.append(vector)
+    return PETSc.NullSpace().create(vectors=basis, comm=like.comm)
+
+
 class LinearSolver:
     """Call `prepare` whenever the matrix has been assembled, and then `solve` or `sweep`."""
 
     def __init__(
-        self, matrix: Any, prefix: str, options: dict[str, Any], soft_modes: Sequence[Vector] = ()
+        self, matrix: Any, prefix: str, options: dict[str, Any], coarse: CoarseLevel | None = None
     ) -> None:
-        """`soft_modes` are the motions that cost no energy, which multigrid must know."""
-        self.matrix = matrix
+        self.matrix, self._coarse = matrix, coarse
         matrix.setOption(PETSc.Mat.Option.KEEP_NONZERO_PATTERN, True)
         self._solution, self._load = matrix.createVecs()
-        if soft_modes:
-            matrix.setNearNullSpace(self._orthonormal(soft_modes))
         self._solver = PETSc.KSP().create(matrix.comm)
         self._solver.setOptionsPrefix(prefix)
         self._solver.setOperators(matrix)
         self._defaults = {prefix + key: value for key, value in options.items()}
-
-    def _orthonormal(self, modes: Sequence[Vector]) -> Any:
-        basis: list[Any] = []
-        for mode in modes:
-            vector = self._load.duplicate()
-            vector.array[:] = mode
-            for earlier in basis:
-                vector.axpy(-vector.dot(earlier), earlier)
-            vector.normalize()
-            basis.append(vector)
-        return PETSc.NullSpace().create(vectors=basis, comm=self.matrix.comm)
 
     def add_diagonal(self, values: Vector) -> None:
         self._load.array[:] = values
@@ -110,6 +110,9 @@ class LinearSolver:
         rows = self.matrix.getOwnershipRange()[0] + np.flatnonzero(held)
         self.matrix.zeroRowsColumns(rows.astype(PETSc.IntType))
         self._solver.pc.setReusePreconditioner(keep_coarse_levels)
+        if self._coarse and not keep_coarse_levels:
+            with _petsc_errors():
+                self._coarse.build(self._solver.pc, self.matrix, held)
         with _petsc_errors(), self._default_options():
             self._solver.setUp()
             self._solver.setUpOnBlocks()

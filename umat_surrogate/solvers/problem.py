@@ -20,6 +20,7 @@ class Balance:
     residual: Vector  # external less internal, without what the constraints carry
     size: float  # the residual's norm
     unbalance: float  # that, over the norm of the change in the forces since the stage began
+    gain: float  # the same ratio for the change in the forces since the last commit
 
 
 class Attempt(NamedTuple):

@@ -48,16 +48,29 @@ def changes(case, default, varied):
     return change[~has_peaked].max(), change[has_peaked].max() if has_peaked.any() else np.nan
 
 
+def read(path):
+    return tomllib.loads(path.read_text("utf-8"))
+
+
+def cases():
+    """Those on the command line; or else the examples, and the strip footing on other sands."""
+    for path in map(Path, sys.argv[1:] or sorted(EXAMPLES.glob("*.toml"))):
+        yield f"`{path.stem}`", read(path)
+    for density in () if sys.argv[1:] else (0.25, 0.95):
+        case = read(EXAMPLES / "strip_footing.toml")
+        case["materials"]["sand"]["relative_density"] = density
+        yield f"`strip_footing` at a relative density of {density}", case
+
+
 if __name__ == "__main__":
     print("| Case | Passes |", *(f"{name} | Past a peak |" for name in VARIATIONS))
     print("|---" * (2 + 2 * len(VARIATIONS)) + "|")
-    for path in map(Path, sys.argv[1:] or sorted(EXAMPLES.glob("*.toml"))):
-        case = tomllib.loads(path.read_text("utf-8"))
+    for name, case in cases():
         default = us.solve(case).history
         found = [x for vary in VARIATIONS.values() for x in changes(case, default, vary(case))]
         cells = ["" if np.isnan(x) else f"{x:.1f}" for x in found]
         print(
-            f"| `{path.stem}` | {default['iterations'].sum():,} |",
+            f"| {name} | {default['iterations'].sum():,} |",
             " | ".join(cells),
             "|",
             flush=True,

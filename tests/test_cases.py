@@ -25,6 +25,7 @@ def test_a_wider_excavation_has_no_looser_test_of_equilibrium(tmp_path):
     scales, moments = [], []
     for width, depth in ((25, 18), (50, 36)):
         case = example("excavation")
+        case["materials"]["sand"] |= {"law": "sand-gru", "relative_density": 0.65, "k0": 0.7}
         case["mesh"]["x"][-1], case["mesh"]["y"][0] = [width, 3], [-depth, 2.5]
         history, run = solve(case, tmp_path)
         assert history["unbalance"].max() <= 0.01 and history["strut"][-1] > 30
@@ -75,10 +76,10 @@ def test_a_faulty_case_is_refused_before_any_solving(change, message):
 
 def test_a_learned_sand_starts_from_its_relative_density_and_its_own_k0():
     case, sand = example("strip_footing"), us.load("quartz-sand")
-    case["materials"]["sand"]["relative_density"] = [[-4, 0.9], [0, 0.3]]
+    case["materials"]["sand"]["relative_density"] = [[-6, 0.9], [0, 0.3]]
     analysis = Analysis(as_case(case), MPI.COMM_SELF)
     analysis.begin_stage(0)
-    fields, density = analysis.points.fields(), 0.3 - 0.15 * analysis.points.x[:, 1]
+    fields, density = analysis.points.fields(), 0.3 - 0.1 * analysis.points.x[:, 1]
     densest, loosest = sand.model.void_ratio_limits()
     np.testing.assert_allclose(fields["void_ratio"], loosest - density * (loosest - densest))
     ratios = fields["stress"][:, 0] / fields["stress"][:, 1]

@@ -15,7 +15,7 @@ from timing import ENVIRONMENT, ROOT, all_cores, command_time
 import umat_surrogate as us
 from umat_surrogate.element.mohr_coulomb_fit import fit_mohr_coulomb
 
-FOOTING = (ROOT / "fem_examples" / "strip_footing.toml").read_text("utf-8")
+FOOTING = (ROOT / "benchmarks" / "strip_footing.toml").read_text("utf-8")
 LIMIT = 180  # seconds
 
 
@@ -40,7 +40,7 @@ def solved(case, ranks):
 
 
 def rows(options):
-    yield "A whole solve", "seconds", "iterations and passes"
+    yield "A whole solve", "seconds", "passes"
     laws = {
         "`sand-gru`": None,
         "Mohr–Coulomb": fit_mohr_coulomb(us.load("sand-gru"), 0.58, 100, None),

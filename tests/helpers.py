@@ -87,5 +87,5 @@ def solve(table, folder):
     from umat_surrogate.cases.run import Run
 
     solved = Run(as_case(table, folder), folder, MPI.COMM_SELF, lambda *_: None)
-    solved.solve(fresh=True, pictures=False)
+    solved.solve(fresh=True, is_kept=False)
     return read_columns(folder / "history.csv"), solved

@@ -37,6 +37,14 @@ def test_solve_returns_the_history_of_a_file_or_a_dict(tmp_path, ranks):
     np.testing.assert_allclose(history["top"], np.array([0, 30, 60]) * 4 / OEDOMETRIC)
 
 
+def test_a_collapse_comes_back_from_other_ranks():
+    case = example("vertical_cut")
+    case["mesh"]["refinement"], case["stages"][0]["steps"] = 0.3, 4
+    result = us.solve(case | {"output": {"checkpoint_seconds": 0}}, ranks=2)
+    assert result.collapsed is True
+    assert 0.1 + 9.9 * result.history["progress"].iloc[-1] == pytest.approx(6.69, rel=0.05)
+
+
 def test_an_error_on_other_ranks_keeps_its_kind():
     with pytest.raises(us.InputError, match="free to move"):
         us.solve(loaded(60) | {"supports": {"bottom": ["y"]}}, ranks=2)
@@ -96,7 +104,7 @@ def test_one_run_holds_a_folder_at_a_time(tmp_path):
             us.solve(loaded(30), tmp_path, fresh=True)
         assert contents(tmp_path) == before
 
-    Run(as_case(loaded(60)), tmp_path, MPI.COMM_SELF, second_run).solve(False, pictures=False)
+    Run(as_case(loaded(60)), tmp_path, MPI.COMM_SELF, second_run).solve(False, is_kept=False)
     assert read_columns(tmp_path / "history.csv")["base"][-1] == pytest.approx(72 + 60)
 
 

@@ -39,8 +39,12 @@ class Run:
         self.stage, self.steps_done, self.collapsed = 0, 0, False
         self._saved_at = time.monotonic()
 
-    def solve(self, fresh: bool, pictures: bool = True) -> None:
-        """Resume if the folder holds an unfinished run, unless `fresh`."""
+    def solve(self, fresh: bool, is_kept: bool = True) -> None:
+        """Resume if the folder holds an unfinished run, unless `fresh`.
+
+        If the folder is not to be kept, no pictures are drawn and no message points to it.
+        """
+        self._is_kept = is_kept
         self._begin_stage(0)  # it may still refuse the case, so it comes before any writing
         with self.folder.held(), signals_noted() as self._signals:
             if self.checkpoint.exists() and not fresh:
@@ -51,10 +55,11 @@ class Run:
             failure = self._finish_stages()
             self.recorder.write_history()
             if failure:
+                self.stepper.forget()
                 self._save(self._last_good)
             else:
                 self.recorder.write_paths()
-            if pictures:
+            if is_kept:
                 draw(self.recorder)
             if failure:
                 raise failure
@@ -67,15 +72,13 @@ class Run:
                 self._begin_stage(self.stage + 1)
                 self._finish_stage()
         except ConvergenceError as error:
-            stage, is_collapse = self.sites[self.stage].stage, isinstance(error, CollapseError)
+            stage = self.sites[self.stage].stage
             where = f"in the stage '{stage.name}' past step {self.steps_done} of {stage.steps}"
-            kept = f"The results up to there are in {self.folder.path}."
-            if is_collapse:
-                return CollapseError(f"No equilibrium {where}: {error}. {kept}")
-            return ConvergenceError(
-                f"The solver failed {where}: {error}. {kept} Run it again to go on from there, "
-                "with other solver settings if need be."
-            )
+            kept = self._is_kept * f" The results up to there are in {self.folder.path}."
+            if isinstance(error, CollapseError):
+                return CollapseError(f"No equilibrium {where}: {error}.{kept}")
+            kept += self._is_kept * " Run it again to go on, with other solver settings if need be."
+            return ConvergenceError(f"The solver failed {where}: {error}.{kept}")
         return None
 
     def _begin_stage(self, number: int) -> None:
@@ -104,7 +107,7 @@ class Run:
                 self.steps_done += int(self.system.now.progress == goal)
                 self._record(reached)
             self.collapsed = bool(self.system.now.progress < goal)
-        if self.collapsed:
+        if self.collapsed and self.system.now.progress > 0:
             self.recorder.add_frame(self.stage)
 
     def _record(self, reached: Reached | None) -> None:
@@ -134,7 +137,8 @@ class Run:
             self._save(self._now())
         if signals:
             self.recorder.write_history()
-            raise Interrupted(f"Stopped and saved in {self.folder.path}. Run it again to resume.")
+            saved = self._is_kept * f" and saved in {self.folder.path}. Run it again to resume"
+            raise Interrupted(f"Stopped{saved}.")
 
     def _save(self, moment: Moment) -> None:
         recorder, analysis = self.recorder, self.analysis

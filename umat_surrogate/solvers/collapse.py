@@ -1,5 +1,6 @@
 """The search for the load at which the ground collapses."""
 
+import math
 from collections.abc import Iterator
 
 from umat_surrogate.core.errors import CollapseError
@@ -8,23 +9,29 @@ from umat_surrogate.solvers.stepping import Reached, Stepper
 PRECISION = 2e-3  # relative, of the progress at collapse
 
 
+def _margin(progress: float) -> float:
+    return PRECISION * max(progress, 0.01)
+
+
 def approach(stepper: Stepper, goal: float) -> Iterator[Reached]:
     """Yield at each equilibrium on the way to `goal`, by halving the way to any collapse.
 
     If it ends short of the goal, the ground has collapsed there. Any other failure is raised.
     """
-    problem, too_far, aim = stepper.problem, None, goal
-    while True:
-        carried, state = problem.now.progress, problem.state()
+    problem, too_far, aim = stepper.problem, math.inf, goal
+    while (carried := problem.now.progress) < goal:
+        state = problem.state()
         try:
             reached = stepper.advance(aim)
         except CollapseError:
             too_far = problem.now.progress
             problem.restore(state, carried)
             stepper.forget()
+            if too_far - carried <= 1.01 * _margin(too_far):
+                return
         else:
             yield reached
+        # A collapse at the end of a long stride counts only if a short one meets it too.
         carried = problem.now.progress
-        if too_far is None or too_far - carried <= PRECISION * max(too_far, 0.01):
-            return
-        aim = (carried + too_far) / 2
+        too_far = too_far if too_far > carried else math.inf
+        aim = min(max((carried + too_far) / 2, carried + _margin(carried)), goal)

@@ -42,11 +42,11 @@ def _summary(run: Run) -> str:
 
 
 def solve_case(
-    case: Case, folder: Path, comm: Any, report: Report, fresh: bool, pictures: bool = True
+    case: Case, folder: Path, comm: Any, report: Report, fresh: bool, is_kept: bool = True
 ) -> Outcome:
     """Solve or resume a case. Call it on every rank."""
     run = Run(case, folder, comm, report)
-    run.solve(fresh, pictures)
+    run.solve(fresh, is_kept)
     return Outcome(run.recorder.history, run.collapsed, _summary(run))
 
 
@@ -54,7 +54,7 @@ def _serve(job_file: Path) -> None:
     """The ranks that `us.solve` starts read their job from a file, and put its outcome there."""
     job, comm = json.loads(job_file.read_text("utf-8")), world()
     case, folder = Case.model_validate(job["case"]), Path(job["folder"])
-    outcome = solve_case(case, folder, comm, lambda *_: None, job["fresh"], job["pictures"])
+    outcome = solve_case(case, folder, comm, lambda *_: None, job["fresh"], job["is_kept"])
     if comm.rank == 0:
         write_text(job_file, json.dumps(outcome))
 

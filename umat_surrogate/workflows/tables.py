@@ -52,10 +52,10 @@ def solve(
     if out is not None:
         check_folder(Path(out))
     with tempfile.TemporaryDirectory() as scratch:
-        folder, pictures = Path(scratch if out is None else out), out is not None
+        folder, is_kept = Path(scratch if out is None else out), out is not None
         if ranks > 1 and launched_rank() is None:
             keys = settings.model_dump(mode="json", exclude_unset=True)
-            job = {"case": keys, "folder": str(folder), "fresh": fresh, "pictures": pictures}
+            job = {"case": keys, "folder": str(folder), "fresh": fresh, "is_kept": is_kept}
             job_file = Path(scratch) / "job.json"
             job_file.write_text(json.dumps(job), "utf-8")
             run_mpi_job(ranks, [str(job_file)], "umat_surrogate.workflows.solve")
@@ -67,7 +67,7 @@ def solve(
             if len(set(comm.allgather(settings.model_dump_json()))) > 1:
                 raise InputError("Under mpiexec, every rank must solve the same case.")
             history, collapsed, summary = solve_case(
-                settings, comm.bcast(folder), comm, lambda *_: None, fresh, pictures
+                settings, comm.bcast(folder), comm, lambda *_: None, fresh, is_kept
             )
     return Result(pd.DataFrame(history), collapsed, summary)
 

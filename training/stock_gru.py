@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 import umat_surrogate as us
 from umat_surrogate.cells.weights import weights_of
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.data.sequences import Sequence, read_sequences
 from umat_surrogate.forecasting.network import Network, run_network
 from umat_surrogate.learning.optimiser import minimise
 from umat_surrogate.learning.training import split_by_packing
 from umat_surrogate.mechanics import tensors
-from umat_surrogate.workflows.figures import panels, save
 
 ROOT = Path(__file__).parents[1]
 STEPS, BATCH, RECORDS = 12_000, 32, 120

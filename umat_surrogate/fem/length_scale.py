@@ -1,9 +1,9 @@
 """Averaging over a length l, which gives a shear band a thickness of its own (docs/cases.md).
 
 With H the solution of  a − c²∇²a = f  within one material, the average of f is 2·H(H(f)) − H(f).
-For c = l/2.75 that is close to Galavi and Schweiger's weight r·exp(−(r/l)²) ("Nonlocal multilaminate
-model for strain softening analysis"). Like theirs it gives a point's own value no say, which is
-what makes a band spread. It needs no search for neighbours, and cannot reach across a wall or a pit.
+For c = l/2.75 that is close to Galavi and Schweiger's weight r·exp(−(r/l)²), from "Nonlocal
+multilaminate model for strain softening analysis". Like theirs it spreads a peak outwards, which
+is what widens a band. It needs no search for neighbours, and cannot reach across a wall or a pit.
 """
 
 from numbers import Real
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Values = Float[np.ndarray, " points"]
 
-LOG_VOLUME = 33  # ln(1 + e), among a learned sand's variables (docs/formats.md)
+LOG_VOLUME = 33  # ln(1 + e), among a learned sand's variables
 REACH = 1 / 2.75  # c/l
 # Averaging fades in as l goes from one spacing of the points to this many.
 RESOLVED = 1.4

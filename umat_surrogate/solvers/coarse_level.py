@@ -1,7 +1,7 @@
 """Linear elements as the first coarse level of multigrid for quadratic ones.
 
-Algebraic multigrid coarsens quadratic elements badly. On linear ones it takes under half the cycles,
-and its levels cost a third as much to build.
+Algebraic multigrid coarsens quadratic elements badly. Starting it from linear ones takes under half
+the cycles, and its levels are quicker to build.
 """
 
 from typing import Any
@@ -30,7 +30,7 @@ class CoarseLevel:
     """Call `build` whenever the fine matrix has changed."""
 
     def __init__(self, interpolation: Any, soft_modes: Any) -> None:
-        """`interpolation` is from the linear to the quadratic unknowns, and the modes are linear."""
+        """`interpolation` is from the linear to the quadratic unknowns. The modes are linear."""
         self._whole, self._free, self._modes = interpolation, interpolation.copy(), soft_modes
         self._corners = interpolation.copy()  # picks each linear unknown's own quadratic one
         self._corners.chop(0.9)

@@ -70,7 +70,7 @@ def _petsc_errors() -> Iterator[None]:
 
 
 def near_null_space(modes: Sequence[Vector], like: Any) -> Any:
-    """For multigrid, from the motions that cost no energy. `like` is a PETSc vector of their size."""
+    """For multigrid, from the motions that cost no energy. `like` is a vector of their size."""
     basis: list[Any] = []
     for mode in modes:
         vector = like.duplicate()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from umat_surrogate.core.errors import ConvergenceError, InputError
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.files import write_table
 from umat_surrogate.core.measures import rms
 from umat_surrogate.core.parallel import failing_together
@@ -18,7 +19,6 @@ from umat_surrogate.element.laboratory import component_columns
 from umat_surrogate.learning.replay import replay
 from umat_surrogate.materials.surrogate import Surrogate, load
 from umat_surrogate.mechanics.tensors import DUAL_BASIS, IDENTITY, deviator_stress, shear_strain
-from umat_surrogate.workflows.figures import panels, save
 
 
 def _distances(model: np.ndarray, runs: np.ndarray) -> tuple[float, float]:

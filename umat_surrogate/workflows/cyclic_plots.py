@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from umat_surrogate.workflows.figures import panels, save
+from umat_surrogate.core.figures import panels, save
 
 Columns = dict[str, np.ndarray]
 

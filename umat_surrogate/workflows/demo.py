@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from umat_surrogate.core.figures import MODEL_COLOURS, panels, save
 from umat_surrogate.data.sequences import read_sequences
 from umat_surrogate.data.yade import DENSITIES, FOLDER, yade_triaxial
 from umat_surrogate.element.driver import PointDriver
@@ -13,7 +14,6 @@ from umat_surrogate.learning.scores import Ensemble, Score, shear_stress, split_
 from umat_surrogate.materials.material import Material
 from umat_surrogate.materials.surrogate import load
 from umat_surrogate.mechanics.tensors import IDENTITY
-from umat_surrogate.workflows.figures import MODEL_COLOURS, panels, save
 
 
 def _draw(material: Material, ensembles: list[Ensemble], grains: str, axes: Any) -> list[str]:

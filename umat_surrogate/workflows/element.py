@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from umat_surrogate.core.errors import ConvergenceError
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.files import write_table
 from umat_surrogate.element.cycles import CyclicRecord
 from umat_surrogate.element.cyclic_series import ModulusReduction, Series
@@ -16,7 +17,6 @@ from umat_surrogate.workflows.cyclic_plots import (
     plot_modulus_reduction,
     plot_resistance,
 )
-from umat_surrogate.workflows.figures import panels, save
 
 
 def _plot(columns: dict[str, np.ndarray], title: str, is_oedometer: bool, path: Path) -> None:

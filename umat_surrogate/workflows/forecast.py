@@ -8,12 +8,12 @@ import numpy as np
 from jaxtyping import Float
 
 from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.files import write_table
 from umat_surrogate.data.import_settings import ImportSettings
 from umat_surrogate.forecasting.curves import INDICES, OUTPUTS, STRAINS
 from umat_surrogate.forecasting.forecaster import INPUTS, read_forecaster
 from umat_surrogate.forecasting.network import Kind
-from umat_surrogate.workflows.figures import panels, save
 
 LABELS = ("q (kPa)", "p (kPa)", "volumetric strain (%)", "fabric anisotropy σc")
 HEADINGS = ("q (kPa)", "p (kPa)", "volumetric strain (-)", "anisotropy")

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.files import write_table, write_text
 from umat_surrogate.core.measures import mape, r_squared
 from umat_surrogate.data.sequences import Sequence, read_sequences
@@ -18,7 +19,6 @@ from umat_surrogate.forecasting.forecaster import INPUTS, WINDOW, Forecaster, re
 from umat_surrogate.forecasting.network import KINDS
 from umat_surrogate.forecasting.scores import best_possible, predictions, scores
 from umat_surrogate.mechanics.fabric import anisotropy, patch_corners
-from umat_surrogate.workflows.figures import panels, save
 from umat_surrogate.workflows.forecast import HEADINGS, plot_curves
 
 GLASS_BEADS = np.array([[0.49, 0.003, 0.4, 1.29, 500]])

@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from umat_surrogate.core.errors import ConvergenceError, InputError
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.files import write_table, write_text
 from umat_surrogate.core.measures import r_squared, rms
 from umat_surrogate.data.sequences import read_sequences
@@ -24,7 +25,6 @@ from umat_surrogate.studies.formula_fitting import (
     strain_steps,
 )
 from umat_surrogate.studies.formula_forms import as_latex, as_python, as_text, write_workbook
-from umat_surrogate.workflows.figures import panels, save
 
 SEEDS = 3
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.data.conditions import Listed, listed_in
 from umat_surrogate.data.import_settings import FileSettings, ImportSettings
 from umat_surrogate.data.importer import import_file
@@ -17,7 +18,6 @@ from umat_surrogate.data.tables import NoTable
 from umat_surrogate.data.workbooks import SPREADSHEETS
 from umat_surrogate.mechanics.tensors import IDENTITY, axisymmetric, deviator_stress, pressure
 from umat_surrogate.workflows.comparisons import draw_sequence
-from umat_surrogate.workflows.figures import panels, save
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", *SPREADSHEETS)  # of the files in a folder
 MAX_LIST_BYTES = 2**17  # a larger file is not looked at as a list of tests

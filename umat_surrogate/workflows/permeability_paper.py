@@ -8,12 +8,12 @@ from scipy import stats
 
 from umat_surrogate import permeability
 from umat_surrogate.core.errors import InputError
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.files import write_table, write_text
 from umat_surrogate.core.measures import regression_scores
 from umat_surrogate.learning.search import folds
 from umat_surrogate.permeability.formulas import hazen, kozeny_carman
 from umat_surrogate.studies import permeability_learners as learners
-from umat_surrogate.workflows.figures import panels, save
 
 TABLE = Path(__file__).parents[1] / "assets" / "permeameter.csv"
 INPUTS = ("alpha", "beta", "dmax", "porosity")

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from umat_surrogate.core.errors import SurrogateError
+from umat_surrogate.core.figures import panels
 from umat_surrogate.core.files import write_text
 from umat_surrogate.data.sequences import Sequence, read_sequences
 from umat_surrogate.data.yade import DENSITIES, FOLDER, yade_triaxial
@@ -27,7 +28,6 @@ from umat_surrogate.learning.scores import (
 from umat_surrogate.materials.model_file import read_model
 from umat_surrogate.materials.surrogate import Surrogate
 from umat_surrogate.workflows.comparisons import draw_ensemble, draw_envelopes, draw_sequence
-from umat_surrogate.workflows.figures import panels
 
 MOST_DRAWN = 24  # single sequences; all are in the table
 SHIPPED_TESTS = {

@@ -11,8 +11,8 @@ from matplotlib.colors import PowerNorm
 
 from umat_surrogate.cases.output.recorder import Recorder
 from umat_surrogate.cases.schema import Case
+from umat_surrogate.core.figures import panels, save
 from umat_surrogate.core.parallel import failing_together
-from umat_surrogate.workflows.figures import panels, save
 
 MOST_COLUMNS = 3
 MAX_DRAWN_CELLS = 300_000  # larger meshes are for ParaView

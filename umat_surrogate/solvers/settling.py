@@ -7,39 +7,44 @@ ways: in equilibrium, in a collapse, or in a failure of the iteration.
 from collections.abc import Callable
 
 from umat_surrogate.core.errors import CollapseError, ConvergenceError, NoStressError
-from umat_surrogate.solvers.problem import Attempt, Problem, Vector
+from umat_surrogate.solvers.problem import Attempt, Balance, Problem, Vector
 
 MOST_ROUNDS = 400
-RUNAWAY = 100  # times the elastic displacement that the residual would cause
+RUNAWAY = 100  # times the elastic motion of the residual, and the elastic strain of the stress
 WORSE = 2  # a leap that raises the residual by this factor has overshot, and is taken back
 
 
 class Runaway:
-    """Watches for a collapse, as limit analysis defines one.
+    """Watches ground that moves while its load stands still.
 
-    The loads do more work than the ground absorbs, and that excess does not halve while the ground
-    moves farther than it has in the whole stage, and far more than elasticity could explain.
+    The excess is the force by which the loads outdo the ground, along the way that it moves.
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._excess, self._origin = problem, 0.0, problem.moved
+        self.problem, self._past, self._excess = problem, problem.moved, 0.0
+        self._elastic = problem.unknowns.largest(problem.correction(problem.now.residual))[0]
 
-    def is_sliding(self, attempt: Attempt) -> bool:
+    def is_sliding(self, balance: Balance) -> bool:
         """Whether the round just committed left the excess undiminished. Raises on a collapse."""
-        unknowns, moved, balance = self.problem.unknowns, self.problem.moved, attempt.balance
-        power, squared = unknowns.sums(
-            *(x @ balance.increment for x in (balance.residual, balance.increment))
-        )
-        excess = power / (squared**0.5 or 1)
-        if not excess > self._excess / 2 > 0:
-            self._excess, self._origin = excess, moved
-            return False
-        run = moved - self._origin
-        along_run, along_past = unknowns.sums(run @ run, run @ self._origin)
-        farthest, elastic = unknowns.largest(run, attempt.plain)
-        if along_run > abs(along_past) and farthest > RUNAWAY * elastic:
+        step = balance.increment
+        work, squared = self.problem.unknowns.sums(balance.residual @ step, step @ step)
+        excess = work / (squared**0.5 or 1)
+        if excess > 0 and self._has_run_away():
             raise CollapseError("the ground keeps moving under a steady load, so it has collapsed")
-        return True
+        if excess > self._excess / 2 > 0:
+            return True
+        self._excess = excess
+        return False
+
+    def _has_run_away(self) -> bool:
+        """Farther than in the whole stage before, and far beyond anything elastic."""
+        unknowns, run = self.problem.unknowns, self.problem.moved - self._past
+        along_run, along_past = unknowns.sums(run @ run, run @ self._past)
+        return bool(
+            along_run > abs(along_past)
+            and unknowns.largest(run)[0] > RUNAWAY * self._elastic
+            and self.problem.local_unbalance(run) > RUNAWAY
+        )
 
 
 def settle(
@@ -63,7 +68,7 @@ def settle(
             guess, is_leap = problem.correction(problem.now.residual), False
             continue
         problem.commit(attempt.balance)
-        is_leap = runaway.is_sliding(attempt)
+        is_leap = runaway.is_sliding(attempt.balance)
         # A dead load that is just too large leaves a small residual, but one that never lessens.
         if is_good and (problem.is_driven or not is_leap):
             return attempt

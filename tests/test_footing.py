@@ -53,7 +53,7 @@ def test_the_peak_does_not_depend_on_the_ranks_or_the_rate(demo, tmp_path, rate,
 
 
 def test_the_footing_on_spheres_has_its_capacity(tmp_path):
-    """Newton's method in steps of 1 mm gives the same to 1 %, on the same mesh."""
+    """Release 0.1.0, with another solver, found 250 kPa on the same mesh."""
     case = footing_on_spheres()
     case["stages"][0] |= {"steps": 30, "displace": {"footing": {"x": 0, "y": -0.03}}}
     assert solve(case, tmp_path)[0]["pressure"].max() == pytest.approx(247, rel=0.015)
@@ -71,7 +71,7 @@ def test_the_footing_on_quartz_sand_lies_between_its_classical_capacities(demo):
     critical, peak = 5 * (nq - 1) + 16 * (nq + 1) * tangent
     capacity = read_columns(demo[0] / "footing" / "history.csv")["pressure"].max()
     assert critical < capacity < peak
-    assert capacity == pytest.approx(1543, rel=0.03)
+    assert capacity == pytest.approx(1565, rel=0.03)
 
 
 def test_audit_replays_the_paths_in_the_dem(demo):

@@ -11,7 +11,7 @@ from mpi4py import MPI
 from umat_surrogate.core.errors import InputError
 from umat_surrogate.core.parallel import failing_together
 
-# The least that a solve has been seen to take, so no case that would fit is refused.
+# Under what an elastic solve takes, so that no case that would fit is refused.
 BYTES_PER_CELL = {"triangle": 7e3, "quadrilateral": 11e3, "tetrahedron": 12e3, "hexahedron": 35e3}
 
 

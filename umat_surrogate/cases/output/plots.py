@@ -39,6 +39,7 @@ def _plot_history(case: Case, history: list[dict[str, Any]], path: Path) -> None
     axes = grid.ravel()
     for axis, name in zip(axes, shown, strict=False):
         axis.plot([row[along] for row in history], [row[name] for row in history], ".-", ms=3)
+        axis.locator_params(axis="x", nbins=5)
         axis.set_xlabel(labels.get(along, along), parse_math=False)
         axis.set_ylabel(labels.get(name, name), parse_math=False)
     axes[len(shown) - 1].axhline(case.solver.tolerance, color="grey", linestyle="--")

@@ -61,8 +61,8 @@ class Analysis:
 
     def _set_up_terms(self, site: Site) -> None:
         self.props.springs = loads.springs(site, self.unknowns)
-        self.system.refresh()
         if self.water and self.pores:
+            self.system.refresh()  # the water's storage needs the skeleton's moduli
             self.water.begin_stage(self.pores.drainage(site))
 
     def begin_stage(self, number: int) -> None:
@@ -113,7 +113,7 @@ class Analysis:
                 "needs level ground and layers with supported sides. Use 'gravity' otherwise."
             )
 
-    def identity(self, version: int | None = None) -> dict[str, str]:
+    def identity(self, version: int) -> dict[str, str]:
         """What must not change before resuming. Version 1 knew models by their first format."""
 
         def digest(text: str) -> str:

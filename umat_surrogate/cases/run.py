@@ -33,9 +33,9 @@ class Run:
         self.case, self.report = case, report
         self.analysis = analysis = Analysis(case, comm)
         self.system, self.sites = analysis.system, analysis.sites
-        self.folder = Folder(path, comm, analysis.identity())
-        self.recorder = Recorder(analysis, self.folder)
         self.checkpoint = Checkpoint(path / "checkpoint", comm, analysis.identity)
+        self.folder = Folder(path, comm, self.checkpoint.identity)
+        self.recorder = Recorder(analysis, self.folder)
         self.stage, self.steps_done, self.collapsed = 0, 0, False
         self._saved_at = time.monotonic()
 

@@ -42,6 +42,7 @@ class Checkpoint:
         """For a format version, `identity` gives a digest of each thing that must not change."""
         self.folder, self.comm = folder, comm
         self._identities = {version: identity(version) for version in range(1, INDEX.version + 1)}
+        self.identity = self._identities[INDEX.version]
         self.index = folder / "index.h5"
 
     def exists(self) -> bool:
@@ -59,11 +60,7 @@ class Checkpoint:
                     file.create_dataset(f"{group}/{name}", data=values, fletcher32=values.size > 0)
         with failing_together(self.comm):
             if self.comm.rank == 0:
-                contents = {
-                    "identity": self._identities[INDEX.version],
-                    "pieces": pieces,
-                    "summary": summary,
-                }
+                contents = {"identity": self.identity, "pieces": pieces, "summary": summary}
                 with INDEX.writing(self.index) as file:
                     file.attrs["contents"] = np.bytes_(json.dumps(contents))
                 self._delete_all_but(self.index.name, *pieces)
